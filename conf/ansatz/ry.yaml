@@ -1,0 +1,3 @@
+_target_: qsd_flower.quantum.ansatz.OneQubit
+name: ry
+rotations: [ry]

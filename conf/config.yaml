@@ -1,0 +1,24 @@
+defaults:
+  - method: fedavg
+  - ansatz: layered  # each problem overrides this with its own
+  - problem: zero_plus
+  - noise: depolarizing  # and every other channel in that folder
+  - device: aer
+  - runtime: inprocess
+  - _self_
+
+clients: 10
+samples: 100  # per client; one number, or a list with one per client
+sync_every: 5  # local steps between aggregations
+sigma: 4.0  # spread of the clients' class shares
+class_ratio: null  # the exact share of the first class at every client, in place of sigma
+prior: declared  # or observed; for balanced and tomography
+participation: 1.0  # the share of clients asked in a round
+faults:
+  labs: 0
+  kind: flipped_labels  # or miscalibrated
+  offset: 1.0  # radians that a miscalibrated lab adds to every angle
+score_on: noisy  # or noiseless
+repeats: 50
+seed: 0
+out: null  # outputs/<date>/<time>

@@ -1,0 +1,9 @@
+_target_: qsd_flower.learning.methods.fedavg.AngleAveraging
+name: fedavg
+lr: 0.1
+gradient: gated  # two_shot, spsa
+optimizer: adam  # sgd
+shots: 1  # per circuit
+average: mean  # median, trimmed
+trim: 0.3  # the share of labs that trimmed leaves out
+momentum: 0.0  # at the server

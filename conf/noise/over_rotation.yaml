@@ -1,0 +1,3 @@
+over_rotation: 0.0
+channels:
+  over_rotation: qsd_flower.quantum.noise.OverRotation

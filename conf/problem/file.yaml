@@ -1,0 +1,7 @@
+defaults:
+  - override /ansatz@_global_.ansatz: layered
+
+_target_: qsd_flower.quantum.problems.EnsembleFile
+name: file
+priors: null  # the file's
+file: null

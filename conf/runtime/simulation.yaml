@@ -1,0 +1,2 @@
+_target_: qsd_flower.federation.runtimes.simulation.Simulation
+name: simulation

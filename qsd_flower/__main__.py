@@ -1,0 +1,3 @@
+from qsd_flower.cli.main import main
+
+main()

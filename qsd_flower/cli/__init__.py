@@ -1,0 +1,1 @@
+"""The `qsd-flower` and `flower-simulation` commands."""

@@ -1,0 +1,139 @@
+"""What each command does. Each returns its exit status, and imports only what it needs."""
+
+import json
+import os
+import shlex
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import qsd_flower
+from qsd_flower.cli.progress import progress
+from qsd_flower.errors import InputError
+
+if TYPE_CHECKING:
+    from qsd_flower.experiments.settings import RunSettings
+
+
+def run(arguments: Namespace) -> int:
+    from qsd_flower.experiments.overrides import gather
+    from qsd_flower.experiments.settings import resolve
+
+    words = [*_standing_settings(), *arguments.words]
+    if arguments.multirun and not arguments.show:
+        return _sweep(words, arguments)
+    settings = resolve(gather(words, {}, config=arguments.config), arguments.config_dir)
+    if arguments.show:
+        print(settings.to_yaml(), end="")
+        return 0
+    return run_and_describe(settings)
+
+
+def run_and_describe(settings: "RunSettings") -> int:
+    from qsd_flower.experiments.describe import describe_round, describe_run
+    from qsd_flower.experiments.running import run_with
+
+    rounds = settings.job.task.rounds
+    with progress() as show:
+        show(0, rounds, "starting")
+        result = run_with(settings, lambda row: show(row["round"], rounds, describe_round(row)))
+    print(describe_run(result))
+    return 0
+
+
+def _sweep(words: list[str], arguments: Namespace) -> int:
+    with progress() as show:
+        result = qsd_flower.sweep(
+            *words,
+            config=arguments.config,
+            config_dir=arguments.config_dir,
+            on_job=lambda done, total: show(done, total, f"job {done} of {total}"),
+        )
+    from qsd_flower.experiments.describe import describe_sweep
+
+    print(describe_sweep(result))
+    return int(bool(result.failures))
+
+
+def reproduce(arguments: Namespace) -> int:
+    from qsd_flower.experiments.describe import describe_reproduction
+
+    with progress() as show:
+        result = qsd_flower.reproduce(*arguments.words, out=arguments.out, on_experiment=show)
+    print(describe_reproduction(result))
+    return 0
+
+
+def report(arguments: Namespace) -> int:
+    print(qsd_flower.report(arguments.folder))
+    return 0
+
+
+def solve(arguments: Namespace) -> int:
+    solution = qsd_flower.solve(arguments.ensemble, out=arguments.out)
+    if arguments.json:
+        print(json.dumps(solution.figures() | solution.measurement.to_document()))
+        return 0
+    gap = solution.upper_bound - solution.success_probability
+    print(f"Optimal success          {solution.success_probability:.8f}")
+    print(f"Certified upper bound    {solution.upper_bound:.8f} (gap {gap:.0e})")
+    print(f"Pretty-good measurement  {solution.pretty_good_success:.8f}")
+    if arguments.out:
+        print(f"Files                    {arguments.out}")
+    return 0
+
+
+def fit(arguments: Namespace) -> int:
+    from qsd_flower.experiments.describe import columns, fit_rows, lab_rows
+
+    files = [word for word in arguments.words if "=" not in word or Path(word).exists()]
+    settings = [*_standing_settings(), *(word for word in arguments.words if word not in files)]
+    priors = _priors(arguments.priors)
+    result = qsd_flower.fit(*files, priors=priors, out=arguments.out, overrides=settings)
+    print(columns([*fit_rows(result.summary), ("Files", result.out)]), end="\n\n")
+    print(columns(lab_rows(result.summary)))
+    return 0
+
+
+def score(arguments: Namespace) -> int:
+    from qsd_flower.experiments.describe import with_interval
+
+    priors = _priors(arguments.priors)
+    result = qsd_flower.score(arguments.measurement, *arguments.words, priors=priors)
+    text = f"Success  {with_interval(result.success_probability, result.ci95)}"
+    print(json.dumps(result.summary) if arguments.json else text)
+    return 0
+
+
+def deploy(arguments: Namespace) -> int:
+    if arguments.step == "init":
+        from qsd_flower.federation.deploy.layout import write_federation
+
+        options = {
+            key: getattr(arguments, key) for key in ("labs", "remote", "host", "port", "image")
+        }
+        write_federation(arguments.folder, **options)
+        print(f"Wrote a federation of {arguments.labs} labs to {arguments.folder}")
+    elif arguments.step == "server":
+        from qsd_flower.federation.deploy import superlink
+
+        superlink.serve(arguments.folder, arguments.port)
+    else:
+        from qsd_flower.federation.deploy import supernode
+
+        supernode.serve(arguments.folder, arguments.server)
+    return 0
+
+
+def _standing_settings() -> list[str]:
+    """Settings for every command in this environment; the operator's container uses them."""
+    return shlex.split(os.environ.get("QSD_FLOWER_SETTINGS", ""))
+
+
+def _priors(text: str | None) -> dict[str, str] | str | None:
+    if text is None or text == "observed":
+        return text
+    pairs = [pair.rpartition("=") for pair in text.split(",")]
+    if not all(label for label, _, _ in pairs):
+        raise InputError(f"--priors: expected LABEL=PRIOR,... or observed, got {text!r}")
+    return {label.strip(): prior for label, _, prior in pairs}

@@ -1,0 +1,47 @@
+"""How a command ends when something is wrong: one line, a non-zero status, and no traceback."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from qsd_flower.errors import InputError, one_line
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message} (see {self.prog} --help)\n")
+
+
+class _Warnings(logging.Handler):
+    """Prints through `sys.stderr` as it is at that moment, so a progress bar stays whole."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+_WARNINGS = _Warnings(logging.WARNING)
+
+
+@contextmanager
+def reported_errors() -> Iterator[None]:
+    """QSD_FLOWER_DEBUG=1 shows the traceback instead."""
+    logging.getLogger("qsd_flower").addHandler(_WARNINGS)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("interrupted; the same command with out=<its folder> resumes", file=sys.stderr)
+        sys.exit(130)
+    except Exception as error:
+        if os.environ.get("QSD_FLOWER_DEBUG"):
+            raise
+        print(f"error: {one_line(error)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+        logging.getLogger("qsd_flower").removeHandler(_WARNINGS)

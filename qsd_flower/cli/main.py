@@ -1,0 +1,104 @@
+"""The command line's grammar. Nothing heavy is imported until a command runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from qsd_flower import __version__
+from qsd_flower.cli.exits import Parser, reported_errors
+
+SETTINGS_HELP = """\
+common settings (--show prints them all):
+  method=fedavg         local, balanced, tomography; method.lr, method.gradient, method.shots
+  problem=zero_plus     trine, bell_pair, bb84, bell, tetrahedron, two_states; problem.file=PATH
+  device=aer            numpy, backend
+  runtime=inprocess     simulation, deployment
+  clients=10 samples=100 sync_every=5 sigma=4 noise.p=0 repeats=50 seed=0 out=DIR
+
+examples:
+  qsd-flower run method=tomography noise.p=0.5
+  qsd-flower run -m sigma=0,1,2,4 method=local,fedavg device=numpy hydra/launcher=joblib
+"""
+PRIORS_HELP = "LABEL=PRIOR,... or observed; equal by default"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = Parser(prog="qsd-flower", description="Federated quantum state discrimination.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str, epilog: str = "") -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=text,
+            description=text,
+            epilog=epilog,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    run = command("run", "train a measurement in a federation, or sweep", SETTINGS_HELP)
+    run.add_argument("words", nargs="*", metavar="key=value")
+    run.add_argument("-m", "--multirun", action="store_true", help="sweep over key=a,b,c")
+    run.add_argument("--config", type=Path, metavar="FILE", help="start from a run's config.yaml")
+    run.add_argument("--config-dir", type=Path, metavar="DIR", help="add your own group files")
+    run.add_argument("--show", action="store_true", help="print the settings and stop")
+
+    reproduce = command("reproduce", "redo published figures and further studies")
+    studies = "paper (default), extended, larger, budget, methods, faults; and any key=value"
+    reproduce.add_argument("words", nargs="*", metavar="STUDY", help=studies)
+    reproduce.add_argument("--out", type=Path, metavar="DIR")
+
+    report = command("report", "draw report.html from stored results")
+    report.add_argument("folder", type=Path, metavar="DIR")
+
+    solve = command("solve", "find the optimal measurement, with a proof")
+    solve.add_argument("ensemble", metavar="ENSEMBLE", help="a file, or a built-in problem")
+    solve.add_argument("--json", action="store_true", help="print the measurement as JSON")
+    solve.add_argument("--out", type=Path, metavar="DIR", help="write it, with its circuit")
+
+    fit = command("fit", "fit a measurement to labs' counts")
+    fit.add_argument("words", nargs="*", metavar="LAB.csv", help="also seed=… and runtime=…")
+    fit.add_argument("--out", type=Path, metavar="DIR")
+    fit.add_argument("--priors", help=PRIORS_HELP)
+
+    score = command("score", "score a stored measurement on new counts")
+    score.add_argument(
+        "measurement", type=Path, metavar="MEASUREMENT", help="the file or its folder"
+    )
+    score.add_argument("words", nargs="+", metavar="LAB.csv")
+    score.add_argument("--priors", help=PRIORS_HELP)
+    score.add_argument("--json", action="store_true")
+
+    _add_deploy(command("deploy", "set up and serve a real federation"))
+    return parser
+
+
+def _add_deploy(deploy: argparse.ArgumentParser) -> None:
+    steps = deploy.add_subparsers(dest="step", required=True, metavar="STEP")
+    init = steps.add_parser("init", help="write certificates, keys, lab bundles and Compose files")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    init.add_argument("--labs", type=int, default=10, help="labs in all (default 10)")
+    init.add_argument("--remote", type=int, default=0, help="how many of them run on other hosts")
+    init.add_argument("--host", help="the name by which remote labs reach this machine")
+    init.add_argument("--port", type=int, default=8443, help="the port published for them")
+    init.add_argument("--image", default="qsd-flower", help="the container image")
+    server = steps.add_parser("server", help="run the SuperLink, on loopback")
+    server.add_argument("folder", type=Path, metavar="DIR/server")
+    server.add_argument("--port", type=int, default=8000)
+    lab = steps.add_parser("lab", help="run a lab's SuperNode from its bundle")
+    lab.add_argument("folder", type=Path, metavar="BUNDLE")
+    lab.add_argument("--server", metavar="HOST:PORT", help="in place of the bundle's server.txt")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = build_parser()
+    arguments, rest = parser.parse_known_args(argv)
+    # Settings may stand on either side of an option.
+    if rest and ("words" not in arguments or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    arguments.words = [*getattr(arguments, "words", []), *rest]
+    with reported_errors():
+        from qsd_flower.cli import commands
+
+        sys.exit(getattr(commands, arguments.command)(arguments))

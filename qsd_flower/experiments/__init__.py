@@ -1,0 +1,1 @@
+"""Typed config, running, results, plots and reports."""

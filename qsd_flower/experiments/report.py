@@ -1,0 +1,168 @@
+"""One self-contained page from a folder of stored results. Nothing is recomputed."""
+
+import base64
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from qsd_flower.errors import InputError
+from qsd_flower.experiments import describe
+from qsd_flower.experiments.results import load_run, read_stored
+from qsd_flower.experiments.sweep_index import SweepIndex, job_folder, summary_columns
+from qsd_flower.files import read_text, write_text
+
+TABLE_COLUMNS = {
+    "angular_distance_mean": "Distance (rad)",
+    "shot_noise_bound": "Bound",
+    "success_probability_mean": "Success",
+    "optimal_success": "Optimum",
+    "shots": "Shots",
+}
+PAGE = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><title>{{ title }}</title>
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<style>
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em; }
+h2 { margin-top: 1.8em; font-size: 1.2em; }
+img { max-width: 100%; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: .2em .8em; text-align: left; border-bottom: 1px solid #ddd; }
+pre { background: #f5f5f5; padding: 1em; white-space: pre-wrap; max-height: 40em; overflow: auto; }
+</style></head><body><h1>{{ title }}</h1>
+{% for section in sections %}<h2>{{ section.title }}</h2>
+{% if section.text %}<p>{{ section.text }}</p>{% endif %}
+{% if section.image %}<img alt="{{ section.title }}" width="{{ section.width }}"
+  src="data:image/png;base64,{{ section.image_base64 }}">{% endif %}
+{% if section.table %}<table>
+{% for row in section.table %}{% set tag = "th" if loop.first else "td" %}
+<tr>{% for cell in row %}<{{ tag }}>{{ number(cell) }}</{{ tag }}>{% endfor %}</tr>{% endfor %}
+</table>{% endif %}
+{% if section.code %}<pre>{{ section.code }}</pre>{% endif %}
+{% endfor %}</body></html>
+"""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str = ""
+    image: Path | None = None
+    table: list[Any] | None = None
+    code: str = ""
+
+    @property
+    def image_base64(self) -> str:
+        return base64.b64encode(self.image.read_bytes()).decode() if self.image else ""
+
+    @property
+    def width(self) -> int:
+        """Two thirds of the PNG's own width, which its header holds."""
+        return int.from_bytes(self.image.read_bytes()[16:20]) * 2 // 3 if self.image else 0
+
+
+def report(folder: str | Path) -> Path:
+    """Write `report.html`, and its plots as PNG and PDF, for a run, sweep, fit or reproduction."""
+    import jinja2
+
+    folder = Path(folder).expanduser()
+    if (folder / "reproduction.json").exists():
+        title, sections = "Reproduction", _reproduction(folder)
+    elif (folder / "sweep.json").exists():
+        title, sections = "Sweep", _sweep(folder)
+    elif not (folder / "summary.json").exists():
+        raise InputError(f"{folder} holds no finished run, sweep, fit or reproduction")
+    elif (summary := read_stored(folder / "summary.json")).get("kind") == "fit":
+        title, sections = "Fit", _fit(folder, summary)
+    else:
+        row = summary_columns(load_run(folder).out) | {
+            "method": summary["method"],
+            "folder": folder,
+        }
+        title, sections = "Run", _runs(folder, [row], ["method"])
+    page = jinja2.Environment(autoescape=True).from_string(PAGE)
+    text = page.render(title=f"qsd-flower: {title}", sections=sections, number=describe.number)
+    write_text(folder / "report.html", text)
+    return folder / "report.html"
+
+
+def _sweep(folder: Path) -> list[Section]:
+    index = SweepIndex.read(folder)
+    rows = [row | {"folder": job_folder(folder, row["job"])} for row in index.rows()]
+    if not rows:
+        raise InputError(f"{folder}: no job has finished yet")
+    unfinished = len(index.jobs) - len(rows)
+    warning = [Section("Unfinished", f"{unfinished} jobs have no result.")] if unfinished else []
+    return warning + _runs(folder, rows, index.keys)
+
+
+def _runs(folder: Path, rows: list[dict[str, Any]], keys: list[str]) -> list[Section]:
+    from qsd_flower.experiments.plots.sweep import draw_sweep
+
+    sections = [Section(*drawn) for drawn in draw_sweep(rows, keys, folder / "plots")]
+    shown = [key for key in TABLE_COLUMNS if any(row[key] is not None for row in rows)]
+    table = [[*keys, *(TABLE_COLUMNS[key] for key in shown)]]
+    table += [
+        [*(str(row[key]) for key in keys), *(_figure(row, key) for key in shown)] for row in rows
+    ]
+    first = rows[0]["folder"]
+    labels = ", ".join(load_run(first).summary["labels"])
+    states = f"The first job's config.yaml. Its states are {labels}."
+    return [
+        *sections,
+        Section(
+            "Results", "Means over repeats at the last round, with 95% intervals.", table=table
+        ),
+        Section("Config", states, code=read_text(first / "config.yaml", max_megabytes=64)),
+    ]
+
+
+def _figure(row: dict[str, Any], key: str) -> Any:
+    high = row.get(key.replace("_mean", "_ci95_high"))
+    if key.endswith("_mean") and high is not None:
+        return f"{row[key]:.4f} ± {high - row[key]:.4f}"
+    return f"{row[key]:,.0f}" if key == "shots" else row[key]
+
+
+def _reproduction(folder: Path) -> list[Section]:
+    from qsd_flower.experiments.plots.studies import draw_experiment
+    from qsd_flower.experiments.reproduction import load_reproduction
+
+    stored = load_reproduction(folder)
+    rows = stored.rows
+    return [
+        Section(
+            experiment.title,
+            experiment.note,
+            draw_experiment(experiment, stored.runs[name], folder / name),
+            describe.comparison_rows([row for row in rows if row["experiment"] == name]),
+        )
+        for name, experiment in stored.experiments.items()
+    ]
+
+
+def _fit(folder: Path, summary: dict[str, Any]) -> list[Section]:
+    from qsd_flower.experiments.plots.fit import draw_confusion, draw_states
+
+    priors = zip(summary["labels"], summary["priors"], strict=True)
+    return [
+        Section("Result", table=[("Quantity", "Value"), *describe.fit_rows(summary)]),
+        Section(
+            "Labs",
+            "Alone is the measurement fitted to the lab's own counts, and Joined the common one. "
+            "Both are scored on the lab's held-out shots, and on the others' for what it lacks.",
+            table=describe.lab_rows(summary),
+        ),
+        Section(
+            "Confusion matrix",
+            "Estimated on held-out shots; noise can take an entry a little below 0.",
+            draw_confusion(summary, folder / "plots" / "confusion"),
+        ),
+        Section(
+            "Estimated states",
+            "Maximum-likelihood density matrices from the pooled counts.",
+            draw_states(summary, folder / "plots" / "states"),
+        ),
+        Section("Priors", table=[("Label", "Prior"), *priors]),
+    ]

@@ -1,0 +1,34 @@
+"""Small CSV tables that are safe to open in a spreadsheet."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from qsd_flower.files import atomically
+
+
+def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    columns = list({column: None for row in rows for column in row})
+    with atomically(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+
+
+def read_numbers(path: Path) -> dict[str, Any]:
+    """A table of numbers, as one array per column; an empty cell is NaN."""
+    import numpy as np
+
+    with path.open(encoding="utf-8", newline="") as file:
+        columns = zip(*csv.reader(file), strict=True)
+        return {
+            name: np.array([float(cell or "nan") for cell in cells])
+            for name, *cells in columns
+            if name != "labs"
+        }
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

@@ -1,0 +1,56 @@
+"""The one ClientApp: it carries messages to and from a `LabClient`."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from flwr.app import ArrayRecord, ConfigRecord, Context, Message, MetricRecord, RecordDict
+from flwr.clientapp import ClientApp
+
+from qsd_flower.federation.client import LabClient, measuring_client, recorded_client
+from qsd_flower.federation.job import FitJob, Job
+from qsd_flower.federation.node_config import NodeConfig
+
+
+def build_client_app(given: Sequence[Any] | None = None) -> ClientApp:
+    """`given` holds each lab's device or counts, where they are objects in this process."""
+    app = ClientApp()
+    # Only a cache: any message is enough to build its client again.
+    clients: dict[int, tuple[tuple[int, str], LabClient]] = {}
+
+    def client_for(message: Message, context: Context) -> LabClient:
+        key = (context.run_id, str(message.content["config"]["job"]))
+        if context.node_id not in clients or clients[context.node_id][0] != key:
+            job, node = _decode(key[1]), NodeConfig(context.node_config)
+            own = given[node.client] if given else None
+            if isinstance(job, Job):
+                clients[context.node_id] = key, measuring_client(job, node, own)
+            else:
+                clients[context.node_id] = key, recorded_client(job, node, own)
+        return clients[context.node_id][1]
+
+    @app.query()
+    def introduce(message: Message, context: Context) -> Message:
+        properties = ConfigRecord(client_for(message, context).get_properties({}))
+        return Message(RecordDict({"properties": properties}), reply_to=message)
+
+    @app.train()
+    def train(message: Message, context: Context) -> Message:
+        received = message.content.array_records["arrays"].to_numpy_ndarrays()
+        config = dict(message.content["config"])
+        arrays, samples, _ = client_for(message, context).fit(received, config)
+        metrics = MetricRecord({"num-examples": samples})
+        return Message(
+            RecordDict({"arrays": ArrayRecord(arrays), "metrics": metrics}), reply_to=message
+        )
+
+    return app
+
+
+@lru_cache(maxsize=1)
+def _decode(job: str) -> Job | FitJob:
+    return msgspec.json.decode(job, type=Job | FitJob)
+
+
+app = build_client_app()

@@ -1,0 +1,1 @@
+"""Real federations: their keys and files, and the processes that serve them."""

@@ -1,0 +1,105 @@
+"""Two Flower grids: one that needs no other process, and one that makes any grid prompt."""
+
+import time
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import Any
+
+from flwr.app import Context, Message, RecordDict
+from flwr.clientapp import ClientApp
+from flwr.serverapp import Grid
+
+from qsd_flower.federation.flower_internals import start_local_run
+
+POLL_SECONDS = 0.05
+
+
+class PromptGrid(Grid):
+    """Wraps a grid, and looks for replies many times a second where Flower sleeps for three."""
+
+    def __init__(self, inner: Grid) -> None:
+        self.inner = inner
+
+    def set_run(self, run: Any) -> None:
+        self.inner.set_run(run)
+
+    @property
+    def run(self) -> Any:
+        return self.inner.run
+
+    def create_message(self, *args: Any, **kwargs: Any) -> Message:
+        raise NotImplementedError("deprecated by Flower; call Message(...)")
+
+    def get_node_ids(self) -> Iterable[int]:
+        return self.inner.get_node_ids()
+
+    def get_nodes(self) -> Iterable[Any]:
+        return self.inner.get_nodes()
+
+    def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
+        return self.inner.push_messages(messages)
+
+    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
+        return self.inner.pull_messages(message_ids)
+
+    def send_and_receive(
+        self, messages: Iterable[Message], *, timeout: float | None = None
+    ) -> Iterable[Message]:
+        pending = set(filter(None, self.push_messages(messages)))
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        replies: list[Message] = []
+        while pending:
+            replies += self.pull_messages(pending)
+            pending -= {reply.metadata.reply_to_message_id for reply in replies}
+            if not pending or time.monotonic() > deadline:
+                break
+            time.sleep(POLL_SECONDS)
+        return replies
+
+
+class InProcessGrid(PromptGrid):
+    """Each node is a call to the ClientApp. A lab's exception is the caller's."""
+
+    def __init__(self, client_app: ClientApp, node_configs: Sequence[dict[str, Any]]) -> None:
+        self._run = start_local_run()
+        self._app = client_app
+        self._contexts = {
+            node: Context(self._run.run_id, node, config, RecordDict(), {})
+            for node, config in enumerate(node_configs, start=2)  # node 1 is the server
+        }
+        self._ids = map(str, count())
+        self._replies: dict[str, Message] = {}
+
+    def set_run(self, run: Any) -> None:
+        self._run = run
+
+    @property
+    def run(self) -> Any:
+        return self._run
+
+    def get_node_ids(self) -> Iterable[int]:
+        return self._contexts.keys()
+
+    def get_nodes(self) -> Iterable[Any]:
+        return Grid.get_nodes(self)
+
+    def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
+        for message in messages:
+            message_id = vars(message.metadata)["_message_id"] = next(self._ids)
+            context = self._contexts[message.metadata.dst_node_id]
+            self._replies[message_id] = self._app(message, context)
+            yield message_id
+
+    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
+        return [self._replies.pop(message_id) for message_id in message_ids]
+
+
+def count_nodes(grid: Grid, wait: float) -> int:
+    """How many nodes there are, once there are some and no more arrive."""
+    deadline, before = time.monotonic() + wait, -1
+    while (now := len(list(grid.get_node_ids()))) != before or not now:
+        if time.monotonic() > deadline:
+            break
+        before = now
+        time.sleep(1)
+    return now

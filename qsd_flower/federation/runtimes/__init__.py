@@ -1,0 +1,1 @@
+"""The ways to carry messages between the one ServerApp and the one ClientApp."""

@@ -1,0 +1,1 @@
+"""Local data, gradient estimators, optimizers, state estimation and the methods made of them."""

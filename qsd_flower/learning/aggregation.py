@@ -1,0 +1,42 @@
+"""Averages on the circle. `angles` is (labs, repeats, parameters) and `weights` is (labs,)."""
+
+import numpy as np
+
+from qsd_flower.arrays import Array
+
+LENGTH_PENALTY = 0.06
+
+
+def wrap(difference: Array) -> Array:
+    """The same angle, from −π to π."""
+    return difference - 2 * np.pi * np.rint(difference / (2 * np.pi))
+
+
+def circular_mean(angles: Array, weights: Array) -> Array:
+    """The direction of Σ w e^(iθ). `weights` may also be (labs, repeats)."""
+    weights = weights.astype(angles.dtype).reshape(len(angles), -1, 1)
+    return np.arctan2(
+        (weights * np.sin(angles)).sum(axis=0), (weights * np.cos(angles)).sum(axis=0)
+    )
+
+
+def circular_median(angles: Array, weights: Array) -> Array:
+    """The weighted median of the offsets from the circular mean; midway where two tie."""
+    centre = circular_mean(angles, weights)
+    offsets = wrap(angles - centre)
+    order = offsets.argsort(axis=0)
+    twice_below = 2 * weights[order].cumsum(axis=0)
+    ends = np.stack([(twice_below < weights.sum()).sum(0), (twice_below <= weights.sum()).sum(0)])
+    return centre + np.take_along_axis(offsets, np.take_along_axis(order, ends, 0), 0).mean(axis=0)
+
+
+def dissent(moves: Array) -> Array:
+    """How far each lab's move opposes the others' mean move, or is long: (labs, repeats)."""
+    others = (moves.sum(axis=0) - moves) / max(len(moves) - 1, 1)
+    return (LENGTH_PENALTY * moves**2 - moves * others).sum(axis=-1)
+
+
+def trimmed_mean(angles: Array, weights: Array, record: Array, share: float) -> Array:
+    """The circular mean without the `share` of labs whose `record` (labs, repeats) is highest."""
+    rank = record.argsort(axis=0, kind="stable").argsort(axis=0)
+    return circular_mean(angles, weights[:, None] * (rank < len(angles) - int(share * len(angles))))

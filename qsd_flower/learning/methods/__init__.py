@@ -1,0 +1,1 @@
+"""Each method is one class: what a lab computes, and what the server makes of it."""

@@ -1,0 +1,117 @@
+"""`method=balanced`: angle averaging that descends the error under the right prior."""
+
+import numpy as np
+
+from qsd_flower.arrays import Array
+from qsd_flower.components import Positive
+from qsd_flower.learning.batch import Batch
+from qsd_flower.learning.dataset import class_counts
+from qsd_flower.learning.methods.descent import Descent, random_angles
+from qsd_flower.learning.methods.method import (
+    Format,
+    Learned,
+    Reply,
+    State,
+    Task,
+    target_priors,
+    total,
+)
+
+LOCAL_DECAY = 0.6  # local steps shrink as round^-0.6, since long ones drift to a lab's own optimum
+SERVER_DECAY = 0.7  # the server's step shrinks as clock^-0.7
+STEADY_TICK = 0.12  # the clock gains 1 when the gradient turns round, and this while it does not
+BURN_IN = 3.6  # the clock reading from which iterates count in full
+MEMORY = 0.8  # of the running means
+OVERSHOOT = 0.2  # the part of each step that the average discounts
+
+
+class Balanced(Descent):
+    """Labs split their SGD update by class; the server weights each class by prior over share.
+
+    The server scales the combined update to a shrinking length, so the same settings suit any
+    states and noise, and it reports a weighted average of its iterates.
+    """
+
+    server_lr: Positive
+
+    def start(self, task: Task, rng: np.random.Generator) -> State:
+        theta = random_angles(task.angles_shape, rng).astype(float)
+        per_repeat, per_class = (
+            np.zeros((task.repeats, 1)),
+            np.zeros((task.repeats, task.classes, 1)),
+        )
+        return {
+            "round": np.ones(1),
+            "theta": theta,
+            "average": theta,
+            "gradient": np.zeros_like(theta),
+            **dict.fromkeys(["weight", "square", "clock"], per_repeat),
+            **dict.fromkeys(["seen", "recent_counts", "recent_sums"], per_class),
+        }
+
+    def instruct(self, task: Task, state: State, client: int) -> list[Array]:
+        return [state["theta"].astype(np.float32), state["round"]]
+
+    def train(self, task: Task, batch: Batch, received: list[Array]) -> list[Array]:
+        """The gradients along the local path, summed by class, and the class counts."""
+        theta, round_ = received[0], float(received[1][0])
+        rate = self.lr / len(batch.labels) / round_**LOCAL_DECAY
+        sums = np.zeros((task.classes, *theta.shape), np.float32)
+        classes = np.arange(task.classes, dtype=np.uint8)[:, None, None]
+        for labels, gradient in zip(batch.labels, self.gradients(task, batch, theta), strict=True):
+            sums += (classes == labels[:, None]) * gradient
+            theta -= rate * gradient
+        return [sums, class_counts(batch.labels, task.classes)]
+
+    def reply_format(self, task: Task) -> Format:
+        sums, counts = (task.classes, *task.angles_shape), (task.classes, task.repeats)
+        return [(sums, np.float32), (counts, np.uint32)]
+
+    def aggregate(
+        self, task: Task, state: State, replies: list[Reply], priors: Array | None
+    ) -> State:
+        sums, counts = total(replies, 0).swapaxes(0, 1), total(replies, 1).T[..., None]
+        state = state | {
+            "seen": state["seen"] + counts,
+            "recent_counts": MEMORY * state["recent_counts"] + counts,
+            "recent_sums": MEMORY * state["recent_sums"] + sums,
+        }
+        return state | self._step(state, _prior_weighted_gradient(state, sums, counts, priors))
+
+    def _step(self, state: State, gradient: Array) -> State:
+        turned = (gradient * state["gradient"]).sum(axis=1, keepdims=True) < 0
+        clock = np.maximum(state["clock"] + np.where(turned, 1, STEADY_TICK), 1)
+        square = MEMORY * state["square"] + (1 - MEMORY) * (gradient**2).sum(axis=1, keepdims=True)
+        length = np.sqrt(square / (1 - MEMORY ** state["round"])) + 1e-9
+        step = self.server_lr * clock**-SERVER_DECAY * gradient / length
+        theta = state["theta"] - step
+        gain = 1 / (1 + (BURN_IN / clock) ** 8)
+        weight = state["weight"] + gain
+        average = state["average"] + gain / weight * (theta + OVERSHOOT * step - state["average"])
+        return {
+            "round": state["round"] + 1,
+            "theta": theta,
+            "average": average,
+            "gradient": gradient,
+            "weight": weight,
+            "square": square,
+            "clock": clock,
+        }
+
+    def learned(self, task: Task, state: State) -> Learned:
+        return Learned(angles=state["average"][None])
+
+
+def _prior_weighted_gradient(
+    state: State, sums: Array, counts: Array, priors: Array | None
+) -> Array:
+    """Σ_k π_k (b_k + (G_k − n_k b_k) / (n s_k)), of shape (repeats, parameters).
+
+    G_k are this round's `sums` (repeats, classes, parameters), n_k its `counts`, and s_k the pooled
+    share. The class's recent mean gradient b_k takes out the noise of n_k about n s_k.
+    """
+    seen = state["seen"][..., 0]
+    expected = target_priors(None, seen)[..., None] * counts.sum(axis=1, keepdims=True)
+    recent = state["recent_sums"] / np.maximum(state["recent_counts"], 1e-9)
+    by_class = recent + (sums - counts * recent) / np.maximum(expected, 1e-9)
+    return (target_priors(priors, seen)[..., None] * by_class).sum(axis=1)

@@ -1,0 +1,119 @@
+"""`method=tomography` for the `ry` circuit, where the settings can adapt."""
+
+import numpy as np
+
+from qsd_flower.arrays import Array
+from qsd_flower.learning.batch import Batch
+from qsd_flower.learning.methods.method import (
+    Format,
+    Learned,
+    Method,
+    Reply,
+    Shots,
+    State,
+    Task,
+    target_priors,
+    total,
+)
+from qsd_flower.quantum.bloch import ry_angle
+
+PRIOR_PRECISION = 1.0  # of a Bloch component; it keeps an unseen class maximally mixed
+NEWTON_STEPS = 3
+SURE = 2.0  # standard errors by which the axis must point one way rather than the other
+
+
+class PlanarTomography(Method):
+    """Least squares for each class's Bloch vector (x, z), from two settings a round.
+
+    Only shots across the Helstrom axis refine its angle, so both settings lie across it once its
+    direction is sure. Until then they are 45° to either side.
+    """
+
+    shots: Shots
+
+    def start(self, task: Task, rng: np.random.Generator) -> State:
+        shape = (task.repeats, task.classes)
+        return {
+            "settings": np.tile(np.array([0, np.pi / 2], np.float32), (task.repeats, 1)),
+            "information": np.tile(PRIOR_PRECISION * np.eye(2), (*shape, 1, 1)),
+            "signal": np.zeros((*shape, 2)),
+            "vectors": np.zeros((*shape, 2)),
+            "seen": np.zeros(shape),
+        }
+
+    def instruct(self, task: Task, state: State, client: int) -> list[Array]:
+        return [state["settings"]]
+
+    def train(self, task: Task, batch: Batch, received: list[Array]) -> list[Array]:
+        return [batch.tally(task.circuit, received[0][..., None], self.shots)]
+
+    def reply_format(self, task: Task) -> Format:
+        return [((task.repeats, task.classes, 2, 2), np.uint32)]
+
+    def aggregate(
+        self, task: Task, state: State, replies: list[Reply], priors: Array | None
+    ) -> State:
+        zeros, ones = np.moveaxis(total(replies, 0), -1, 0)  # (repeats, classes, settings)
+        axes = _axis(state["settings"].astype(float))  # (repeats, settings, 2)
+        outer = (axes[..., None] * axes[..., None, :]).reshape(-1, 2, 4)
+        # A shot's variance is 1 − mean². Predicting it from earlier rounds keeps the fit unbiased.
+        mean = state["vectors"] @ axes.swapaxes(1, 2)
+        doubt = _inverse(state["information"]).reshape(-1, 2, 4) @ outer.swapaxes(1, 2)
+        precision = 1 / np.minimum(1 - mean**2 + np.sqrt(doubt), 1)
+        added = (precision * (zeros + ones)) @ outer
+        information = state["information"] + added.reshape(-1, 2, 2, 2)
+        signal = state["signal"] + (precision * (zeros - ones)) @ axes
+        seen = state["seen"] + (zeros + ones).sum(axis=-1)
+
+        vectors = _fit_in_disc(information, signal)
+        covariance = _inverse(information)
+        weights = target_priors(priors, seen) * [1, -1]
+        helstrom = np.einsum("rk,rki->ri", weights, vectors)
+        theta = ry_angle(*helstrom.T)
+
+        along = _axis(theta)
+        variance = np.einsum("rk,rkij,ri,rj->r", weights**2, covariance, along, along)
+        tilt = np.pi / 4 * ((helstrom**2).sum(axis=1) < SURE**2 * variance)
+        settings = (theta + np.pi / 2 + np.array([tilt, -tilt])).T.astype(np.float32)
+        return {
+            "settings": settings,
+            "information": information,
+            "signal": signal,
+            "vectors": vectors,
+            "seen": seen,
+            "theta": theta,
+        }
+
+    def learned(self, task: Task, state: State) -> Learned:
+        return Learned(angles=state["theta"][None, :, None])
+
+
+def _axis(theta: Array) -> Array:
+    """The (x, z) that RY(θ) measures: (...) → (..., 2)."""
+    return np.stack([-np.sin(theta), np.cos(theta)], axis=-1)
+
+
+def _inverse(matrices: Array) -> Array:
+    """Of symmetric (..., 2, 2) matrices."""
+    determinant = matrices[..., 0, 0] * matrices[..., 1, 1] - matrices[..., 0, 1] ** 2
+    return matrices[..., ::-1, ::-1] * [[1, -1], [-1, 1]] / determinant[..., None, None]
+
+
+def _fit_in_disc(information: Array, signal: Array) -> Array:
+    """The least-squares vector (J + μ)⁻¹ s, with the least μ ≥ 0 at which it is a state."""
+    shift = np.zeros(signal.shape[:-1])
+    for _ in range(NEWTON_STEPS):
+        inverse = _inverse(information + shift[..., None, None] * np.eye(2))
+        vector = _times(inverse, signal)
+        square = _dot(vector, vector)
+        slope = np.maximum(_dot(vector, _times(inverse, vector)), 1e-300)
+        shift += (np.sqrt(square) - 1).clip(0) * square / slope
+    return vector / np.sqrt(np.maximum(square, 1))[..., None]
+
+
+def _dot(left: Array, right: Array) -> Array:
+    return left[..., 0] * right[..., 0] + left[..., 1] * right[..., 1]
+
+
+def _times(matrices: Array, vectors: Array) -> Array:
+    return _dot(matrices, vectors[..., None, :])

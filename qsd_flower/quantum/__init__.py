@@ -1,0 +1,1 @@
+"""States, noise, circuits and the optimal measurement."""

@@ -1,0 +1,132 @@
+"""Ensembles from files, from plain data and from Qiskit's objects."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qsd_flower.arrays import Array
+from qsd_flower.errors import InputError
+from qsd_flower.files import read_document
+from qsd_flower.quantum.ensemble import (
+    MAX_DIMENSION,
+    MAX_STATES,
+    Ensemble,
+    checked_density,
+    checked_priors,
+    decode_entries,
+    density_of_ket,
+)
+
+FORMS = ("ket", "density", "label", "qasm")
+
+
+def read_ensemble(path: Path, priors: Sequence[Any] | None = None) -> Ensemble:
+    document = read_document(path)
+    try:
+        states = _lower_keys(document).get("states") if isinstance(document, dict) else None
+        if not isinstance(states, list) or not all(isinstance(state, dict) for state in states):
+            raise InputError('expected {"states": [{"name": "A", "ket": [1, 0]}, ...]}')
+        return make_ensemble(states, priors, folder=path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def make_ensemble(
+    states: Any, priors: Sequence[Any] | None = None, *, folder: Path = Path()
+) -> Ensemble:
+    """An ensemble from a list of states, or a mapping from name to state.
+
+    A state is an entry of an ensemble file, a Qiskit `Statevector`, `DensityMatrix`,
+    `QuantumCircuit` or label, or an array.
+    """
+    if isinstance(states, Ensemble):
+        states = states.to_entries()
+    if isinstance(states, Mapping):
+        states = states.get("states") or [
+            {"name": name, **_as_entry(state)} for name, state in states.items()
+        ]
+    if not 2 <= len(states) <= MAX_STATES:
+        raise InputError(f"an ensemble needs 2 to {MAX_STATES} states, got {len(states)}")
+    entries = [_as_entry(state) for state in states]
+    densities: dict[str, Array] = {}
+    for index, entry in enumerate(entries):
+        label = entry.get("name", f"s{index}")
+        if isinstance(label, bool) or not isinstance(label, str | int | float):
+            raise InputError(f"state {index + 1}: its name must be text; put it in quotes")
+        label = str(label)
+        try:
+            if label in densities:
+                raise InputError("its name is used twice")
+            densities[label] = _density(entry, folder)
+            first, size = next(iter(densities)), len(densities[label])
+            if size != len(densities[first]):
+                raise InputError(f"dimension {size}, but {first!r} has {len(densities[first])}")
+        except InputError as error:
+            raise InputError(f"state {label!r}: {error}") from None
+    labels = tuple(densities)
+    priors = [entry.get("prior") for entry in entries] if priors is None else priors
+    return Ensemble(labels, checked_priors(priors, labels), np.array(list(densities.values())))
+
+
+def _lower_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:
+    return {str(key).strip().lower(): value for key, value in mapping.items()}
+
+
+def _as_entry(state: Any) -> dict[str, Any]:
+    if isinstance(state, Mapping):
+        return _lower_keys(state)
+    if isinstance(state, str):
+        return {"label": state}
+    if hasattr(state, "qubits"):
+        return {"ket": _prepared_ket(state)}
+    values = np.asarray(state)
+    return {"ket" if values.ndim == 1 else "density": values.tolist()}
+
+
+def _density(entry: dict[str, Any], folder: Path) -> Array:
+    unknown = sorted(entry.keys() - {"name", "prior", *FORMS})
+    if unknown:
+        raise InputError(f"unknown key {unknown[0]!r}; use name, prior, {', '.join(FORMS)}")
+    forms = [form for form in FORMS if form in entry]
+    if len(forms) != 1:
+        raise InputError(f"give exactly one of {', '.join(FORMS)}, got {len(forms)}")
+    if "density" in entry:
+        return checked_density(decode_entries(entry["density"], axes=2))
+    if "ket" in entry:
+        return density_of_ket(decode_entries(entry["ket"], axes=1))
+    if "label" in entry:
+        return density_of_ket(_labelled_ket(entry["label"]))
+    from qsd_flower.quantum.qiskit_circuits import read_qasm
+
+    return density_of_ket(_prepared_ket(read_qasm(folder / str(entry["qasm"]))))
+
+
+def _labelled_ket(label: Any) -> Array:
+    from qiskit.quantum_info import Statevector
+
+    if not isinstance(label, str):
+        raise InputError('put the label in quotes, as in "01": unquoted, it is read as a number')
+    if not label or set(label.lower()) - set("01+-rl"):
+        raise InputError(f"a label is made of 0, 1, +, -, r and l, got {label!r:.40}")
+    _check_qubits(len(label))
+    return Statevector.from_label(label.lower()).data
+
+
+def _prepared_ket(circuit: Any) -> Array:
+    from qiskit.exceptions import QiskitError
+    from qiskit.quantum_info import Statevector
+
+    _check_qubits(circuit.num_qubits)
+    if circuit.parameters or "reset" in circuit.count_ops():
+        raise InputError("a circuit that prepares a state has no free parameter and no reset")
+    try:
+        return Statevector(circuit.remove_final_measurements(inplace=False)).data
+    except QiskitError as error:
+        raise InputError(f"the circuit does not prepare a pure state: {error}") from None
+
+
+def _check_qubits(qubits: int) -> None:
+    if qubits > np.log2(MAX_DIMENSION):
+        raise InputError(f"the dimension must be at most {MAX_DIMENSION}, got {qubits} qubits")

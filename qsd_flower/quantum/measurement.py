@@ -1,0 +1,100 @@
+"""A measurement as a POVM and as a circuit, and its two files."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qsd_flower.arrays import Array, dagger
+from qsd_flower.errors import InputError
+from qsd_flower.files import read_document, write_json, write_text
+from qsd_flower.quantum.circuit import Circuit
+from qsd_flower.quantum.ensemble import MAX_STATES, decode_entries, encode_matrix
+from qsd_flower.quantum.optimum import nearest_isometry
+
+FORMAT_VERSION = 1
+MAX_EXPORT_QUBITS = 9
+NEGLIGIBLE_WEIGHT = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """`povm` (classes, d, d) has one element per label. `trained` is its circuit and angles."""
+
+    labels: tuple[str, ...]
+    povm: Array
+    trained: tuple[Circuit, Array] | None = None
+
+    @cached_property
+    def _circuit_and_angles(self) -> tuple[Circuit, Array]:
+        return self.trained or (dilate(self.povm), np.empty(0))
+
+    @property
+    def outcomes(self) -> dict[str, str]:
+        """The label for each of the circuit's bit strings, in Qiskit's order."""
+        circuit, _ = self._circuit_and_angles
+        bits = len(circuit.measured)
+        return {f"{index:0{bits}b}": self.labels[k] for index, k in enumerate(circuit.answers)}
+
+    @property
+    def qasm(self) -> str:
+        """The circuit. The state goes on its lowest qubits; the others start in |0⟩."""
+        circuit, angles = self._circuit_and_angles
+        return circuit.to_qasm(angles)
+
+    def to_document(self) -> dict[str, Any]:
+        povm = [encode_matrix(element) for element in self.povm]
+        return {"format_version": FORMAT_VERSION, "labels": list(self.labels), "povm": povm}
+
+    def save(self, folder: Path, **notes: Any) -> None:
+        """Write `measurement.qasm` and `measurement.json`, the latter with `notes`."""
+        write_text(folder / "measurement.qasm", self.qasm)
+        document = {**notes, "outcomes": self.outcomes, **self.to_document()}
+        write_json(folder / "measurement.json", document)
+
+
+def read_measurement(path: Path) -> Measurement:
+    document = read_document(path)
+    try:
+        labels = tuple(map(str, document["labels"]))
+        elements = [decode_entries(element, axes=2) for element in document["povm"][:MAX_STATES]]
+    except (TypeError, KeyError):
+        raise InputError(f"{path}: a measurement has `labels` and `povm`") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if not len(set(labels)) == len(labels) == len(elements) or len(set(map(len, elements))) != 1:
+        raise InputError(f"{path}: `povm` needs one matrix per distinct label, all of one size")
+    povm = np.array(elements)
+    flaws = [povm.sum(axis=0) - np.eye(len(povm[0])), povm - dagger(povm)]
+    if max(*(np.abs(flaw).max() for flaw in flaws), -np.linalg.eigvalsh(povm).min()) > 5e-3:
+        raise InputError(f"{path}: POVM elements must be positive and sum to the identity")
+    return Measurement(labels, povm)
+
+
+def dilate(povm: Array) -> Circuit:
+    """A circuit for `povm` (classes, d, d), by Naimark's theorem.
+
+    Each rank-one part |v⟩⟨v| of an element gets its own outcome, so the rows ⟨v| form the
+    isometry, and a projective measurement needs no ancilla.
+    """
+    from qiskit import transpile
+    from qiskit.synthesis import qs_decomposition
+
+    from qsd_flower.quantum.qiskit_circuits import BASIS, gates_of
+
+    size = povm.shape[-1]
+    values, vectors = np.linalg.eigh(povm)
+    answers, parts = np.nonzero(values > NEGLIGIBLE_WEIGHT)
+    qubits = (len(answers) - 1).bit_length()
+    if qubits > MAX_EXPORT_QUBITS:
+        raise InputError(f"the circuit needs {qubits} qubits; at most {MAX_EXPORT_QUBITS} export")
+    rows = np.zeros((2**qubits, size), complex)
+    rows[: len(answers)] = np.sqrt(values[answers, parts, None]) * vectors[answers, :, parts].conj()
+    unitary = np.linalg.qr(rows, mode="complete").Q
+    unitary[:, :size] = nearest_isometry(rows)
+    synthesised = transpile(qs_decomposition(unitary), basis_gates=BASIS, optimization_level=0)
+    padded = tuple(np.pad(answers, (0, 2**qubits - len(answers))).tolist())
+    data_qubits = (size - 1).bit_length()
+    return Circuit(data_qubits, qubits, gates_of(synthesised), tuple(range(qubits)), padded)
