@@ -1,5 +1,6 @@
 """Array helpers that every layer uses."""
 
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,5 +32,5 @@ def draw_categories(cumulative: Array, rng: np.random.Generator, shape: tuple[in
 
 def keyed_rng(seed: int, purpose: str, client: int = 0, round_: int = 0) -> np.random.Generator:
     """The random stream of one purpose, client and round; independent of every other."""
-    key = (client, round_, *purpose.encode())
+    key = (client, round_, zlib.crc32(purpose.encode()))
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))

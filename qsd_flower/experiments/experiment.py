@@ -63,7 +63,7 @@ def find_experiments(studies: list[str]) -> dict[str, Experiment]:
     """The experiments of these studies, or with these names."""
     paths = sorted((CONF / "experiment").glob("*.yaml"))
     known = {path.stem: convert(read_document(path), Experiment, path.stem) for path in paths}
-    chosen = {}
+    chosen: dict[str, Experiment] = {}
     for study in studies:
         found = {name: one for name, one in known.items() if study in (name, one.study)}
         if not found:

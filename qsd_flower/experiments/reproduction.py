@@ -101,12 +101,10 @@ def _compare(experiment: Experiment, case: Case, run: RunResult) -> dict[str, An
     low, high = statistics["median_ci95" if is_median else "ci95"] or (None, None)
     verdict = None
     if case.published is not None and low is not None:
-        # Both values are samples: theirs would have this interval if its repeats were independent.
-        margin = (
-            (high - low) / 2 * (1 + run.summary["repeats"] / experiment.published_repeats) ** 0.5
-        )
-        agrees = abs(measured - case.published) <= margin + experiment.reading_error
-        verdict = "agrees" if agrees else "differs"
+        gap, margin = abs(measured - case.published) - experiment.reading_error, (high - low) / 2
+        # The published value is a sample too, and a smaller one.
+        both = margin * (1 + run.summary["repeats"] / experiment.published_repeats) ** 0.5
+        verdict = "agrees" if gap <= margin else "within their error" if gap <= both else "differs"
     return {
         "case": case.name,
         "quantity": f"{experiment.statistic} {experiment.metric.replace('_', ' ')}",

@@ -5,12 +5,13 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-from flwr.app import ArrayRecord, ConfigRecord, Context, Message, MetricRecord, RecordDict
+from flwr.app import ConfigRecord, Context, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
 
 from qsd_flower.federation.client import LabClient, measuring_client, recorded_client
 from qsd_flower.federation.job import FitJob, Job
 from qsd_flower.federation.node_config import NodeConfig
+from qsd_flower.federation.records import from_record, to_record
 
 
 def build_client_app(given: Sequence[Any] | None = None) -> ClientApp:
@@ -37,12 +38,12 @@ def build_client_app(given: Sequence[Any] | None = None) -> ClientApp:
 
     @app.train()
     def train(message: Message, context: Context) -> Message:
-        received = message.content.array_records["arrays"].to_numpy_ndarrays()
+        received = list(from_record(message.content.array_records["arrays"]).values())
         config = dict(message.content["config"])
         arrays, samples, _ = client_for(message, context).fit(received, config)
         metrics = MetricRecord({"num-examples": samples})
         return Message(
-            RecordDict({"arrays": ArrayRecord(arrays), "metrics": metrics}), reply_to=message
+            RecordDict({"arrays": to_record(arrays), "metrics": metrics}), reply_to=message
         )
 
     return app

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from flwr.app import Array as FlowerArray
 from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord, RecordDict
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import FedAvg
@@ -11,6 +10,7 @@ from flwr.serverapp.strategy import FedAvg
 from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.errors import FederationError, one_line
 from qsd_flower.federation.order import Patience
+from qsd_flower.federation.records import from_record, to_record
 from qsd_flower.federation.roster import Roster, lab_names
 from qsd_flower.federation.schedule import enough
 from qsd_flower.learning.methods.method import Learned, Method, Reply, Task
@@ -51,7 +51,7 @@ class MeasurementFedAvg(FedAvg):
         def evaluate(server_round: int, arrays: ArrayRecord) -> MetricRecord | None:
             if not server_round:
                 return None
-            return on_round(Learned(**{key: array.numpy() for key, array in arrays.items()}))
+            return on_round(Learned(**from_record(arrays)))
 
         self.start(
             self.roster.grid,
@@ -70,7 +70,7 @@ class MeasurementFedAvg(FedAvg):
         config = ConfigRecord({"job": self.roster.job, "server-round": self.round})
         messages = []
         for client in self.roster.gather(self.asked, needed, hope_for_all=False):
-            arrays = ArrayRecord(self.method.instruct(self.task, self.state, client))
+            arrays = to_record(self.method.instruct(self.task, self.state, client))
             messages.append(
                 Message(
                     RecordDict({"arrays": arrays, "config": config}),
@@ -97,8 +97,8 @@ class MeasurementFedAvg(FedAvg):
         if self.replies:
             self.state = self.method.aggregate(self.task, self.state, self.replies, self.priors)
         learned = vars(self.method.learned(self.task, self.state))
-        arrays = {key: FlowerArray(value) for key, value in learned.items() if value is not None}
-        return ArrayRecord(arrays), MetricRecord({"labs": len(self.replies)})
+        arrays = {key: value for key, value in learned.items() if value is not None}
+        return to_record(arrays), MetricRecord({"labs": len(self.replies)})
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
@@ -128,7 +128,7 @@ class MeasurementFedAvg(FedAvg):
         samples = content.metric_records["metrics"]["num-examples"]
         if not isinstance(samples, int) or not 0 <= samples <= self.asked[client]:
             raise FederationError(f"it claims {samples!s:.20} samples of {self.asked[client]}")
-        arrays = content.array_records["arrays"].to_numpy_ndarrays()
+        arrays = list(from_record(content.array_records["arrays"]).values())
         expected = [*self.method.reply_format(self.task), ((self.task.repeats,), np.uint64)]
         if samples and [(array.shape, array.dtype) for array in arrays] != expected:
             raise FederationError("its arrays have the wrong shape or type")

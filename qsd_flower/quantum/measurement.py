@@ -79,10 +79,9 @@ def dilate(povm: Array) -> Circuit:
     Each rank-one part |v⟩⟨v| of an element gets its own outcome, so the rows ⟨v| form the
     isometry, and a projective measurement needs no ancilla.
     """
-    from qiskit import transpile
     from qiskit.synthesis import qs_decomposition
 
-    from qsd_flower.quantum.qiskit_circuits import BASIS, gates_of
+    from qsd_flower.quantum.qiskit_circuits import gates_of
 
     size = povm.shape[-1]
     values, vectors = np.linalg.eigh(povm)
@@ -94,7 +93,7 @@ def dilate(povm: Array) -> Circuit:
     rows[: len(answers)] = np.sqrt(values[answers, parts, None]) * vectors[answers, :, parts].conj()
     unitary = np.linalg.qr(rows, mode="complete").Q
     unitary[:, :size] = nearest_isometry(rows)
-    synthesised = transpile(qs_decomposition(unitary), basis_gates=BASIS, optimization_level=0)
+    gates = gates_of(qs_decomposition(unitary))
     padded = tuple(np.pad(answers, (0, 2**qubits - len(answers))).tolist())
     data_qubits = (size - 1).bit_length()
-    return Circuit(data_qubits, qubits, gates_of(synthesised), tuple(range(qubits)), padded)
+    return Circuit(data_qubits, qubits, gates, tuple(range(qubits)), padded)

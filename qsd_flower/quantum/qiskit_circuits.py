@@ -4,9 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit, qasm2, qasm3, transpile
+from qiskit import QuantumCircuit, qasm2, qasm3
 from qiskit.circuit import ParameterExpression, ParameterVector
+from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
 from qiskit.exceptions import QiskitError
+from qiskit.transpiler import PassManager
+from qiskit.transpiler.passes import BasisTranslator, HighLevelSynthesis
 
 from qsd_flower.errors import InputError
 from qsd_flower.files import read_text
@@ -60,8 +63,16 @@ def ansatz_from_qiskit(
 
 def gates_of(circuit: QuantumCircuit) -> tuple[Gate, ...]:
     """The circuit as rotations and CNOTs. Refuses one for which the shift rule is wrong."""
+    passes = [  # `transpile` would spend a second on loading plugins
+        HighLevelSynthesis(
+            equivalence_library=SessionEquivalenceLibrary,
+            basis_gates=BASIS,
+            qubits_initially_zero=False,
+        ),
+        BasisTranslator(SessionEquivalenceLibrary, BASIS),
+    ]
     try:
-        basic = transpile(circuit, basis_gates=BASIS, optimization_level=0)
+        basic = PassManager(passes).run(circuit)
     except QiskitError as error:
         raise InputError(f"ansatz: the circuit cannot be decomposed: {error}") from None
     turning = [

@@ -91,9 +91,9 @@ class Control:
             for line in self._log_lines(run_id):
                 if event := parse_event(line):
                     emit(event)
-                    if finished := event["kind"] in ("result", "error"):
-                        return
-            raise FederationError(f"the run failed on the server: {self._status(run_id).details}")
+                    finished |= event["kind"] in ("result", "error")
+            if not finished:
+                raise FederationError(f"the server's run failed: {self._status(run_id).details}")
         except httpx.HTTPError as error:
             raise FederationError(f"lost the server at {self.address}: {error}") from None
         finally:

@@ -43,6 +43,7 @@ def child(
             process.communicate(timeout=GRACE_SECONDS + 1)  # closing its input is the signal
         _kill(family, process.pid)
         process.wait()
+        psutil.wait_procs(family, timeout=GRACE_SECONDS)
 
 
 def die_with_parent(*, gracefully: bool) -> None:

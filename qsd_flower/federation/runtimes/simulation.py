@@ -34,11 +34,13 @@ def private_ray() -> Iterator[None]:
     Even with its statistics off, Ray asks cloud metadata services where it runs, unless it
     finds a cluster file in the home folder.
     """
-    with tempfile.TemporaryDirectory(prefix="qsd-") as home:
+    # Ray keeps sockets in there, and their paths must be short.
+    with tempfile.TemporaryDirectory(prefix="qsd-", dir="/tmp", ignore_cleanup_errors=True) as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
         changes = {
             "PYTHONUSERBASE": site.getuserbase(),
             "HOME": home,
+            "RAY_TMPDIR": home,
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ADDRESS": "local",
