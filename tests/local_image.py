@@ -32,7 +32,9 @@ def build_image():
     build_base()
     with tempfile.TemporaryDirectory() as scratch:
         context = Path(scratch, "context")
-        shutil.copytree(CHECKOUT, context, ignore=shutil.ignore_patterns(".venv", ".git", "outputs"))
+        shutil.copytree(
+            CHECKOUT, context, ignore=shutil.ignore_patterns(".venv", ".git", "outputs")
+        )
         call(
             *(sys.executable, "-m", "pip", "wheel", "--quiet", "-w", context / "docker/wheels"),
             *("--constraint", context / "constraints.txt", context, "hatchling"),

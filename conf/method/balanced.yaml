@@ -1,6 +1,6 @@
 _target_: qsd_flower.learning.methods.balanced.Balanced
 name: balanced
-lr: 1.0  # the local steps of the first round add up to this times the mean gradient
-server_lr: 1.45  # radians, the length of the first server step
+lr: 0.2  # local; it is shared among a round's steps, and shrinks from round to round
+server_lr: 1.6  # radians, the length of the first server step
 gradient: two_shot  # spsa
 shots: 1  # per circuit

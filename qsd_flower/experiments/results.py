@@ -78,7 +78,7 @@ def read_stored(path: Path) -> dict[str, Any]:
 def read_frame(path: Path, **options: Any) -> "pd.DataFrame":
     import pandas as pd
 
-    return pd.read_csv(path, float_precision="round_trip", **options)
+    return pd.read_csv(path, **options)
 
 
 def _as_is(_kind: type, value: Any) -> Any:

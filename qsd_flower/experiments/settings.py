@@ -29,6 +29,11 @@ class RunSettings:
     out: Path | None
     devices: list[Device] | None = None
 
+    @property
+    def job_id(self) -> str:
+        """What a sweep knows this job by."""
+        return self.job.digest + ("" if self.runtime.shares_memory else f"-{self.runtime.name}")
+
     def to_yaml(self) -> str:
         """The content of `config.yaml`."""
         config = msgspec.to_builtins(self.job)

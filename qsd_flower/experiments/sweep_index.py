@@ -93,7 +93,7 @@ def summary_columns(folder: Path) -> Row:
 
 
 def _is_incidental(key: str) -> bool:
-    return key == "out" or key.lstrip("+").startswith(("hydra", "runtime"))
+    return key == "out" or key.lstrip("+").startswith(("hydra", "runtime."))
 
 
 def _cell(value: Any) -> Any:

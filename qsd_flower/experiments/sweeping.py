@@ -84,8 +84,8 @@ def run_jobs(
             failures[names[place]] = one_line(error)
             continue
         folder = folder or _claim(settings.out)
-        ids[place] = settings.job.digest
-        own = job_folder(folder, settings.job.digest)
+        ids[place] = settings.job_id
+        own = job_folder(folder, settings.job_id)
         if not (own / "summary.json").exists():
             own.mkdir(parents=True, exist_ok=True)
             write_text(own / "config.yaml", settings.to_yaml())

@@ -17,11 +17,13 @@ from qsd_flower.learning.methods.method import (
     total,
 )
 
-LOCAL_DECAY = 0.6  # local steps shrink as round^-0.6, since long ones drift to a lab's own optimum
-SERVER_DECAY = 0.7  # the server's step shrinks as clock^-0.7
-STEADY_TICK = 0.12  # the clock gains 1 when the gradient turns round, and this while it does not
-BURN_IN = 3.6  # the clock reading from which iterates count in full
-MEMORY = 0.8  # of the running means
+LOCAL_DECAY = 0.7  # local steps shrink as round^-0.7, since long ones drift to a lab's own optimum
+LOCAL_GROWTH = 10  # they grow with the number of angles, up to this many
+SERVER_DECAY = 0.85  # the server's step shrinks as clock^-0.85
+STEADY_TICK = 0.3  # the clock gains 1 when the gradient turns round, and this while it does not
+BURN_IN = 3.0  # the clock reading from which iterates count in full
+LEFT_BEHIND = 0.58  # radians from the iterates at which their average starts to forget
+MEMORY = 0.88  # of the running means
 OVERSHOOT = 0.2  # the part of each step that the average discounts
 
 
@@ -55,7 +57,7 @@ class Balanced(Descent):
     def train(self, task: Task, batch: Batch, received: list[Array]) -> list[Array]:
         """The gradients along the local path, summed by class, and the class counts."""
         theta, round_ = received[0], float(received[1][0])
-        rate = self.lr / len(batch.labels) / round_**LOCAL_DECAY
+        rate = self.lr * min(theta.shape[1], LOCAL_GROWTH) / len(batch.labels) / round_**LOCAL_DECAY
         sums = np.zeros((task.classes, *theta.shape), np.float32)
         classes = np.arange(task.classes, dtype=np.uint8)[:, None, None]
         for labels, gradient in zip(batch.labels, self.gradients(task, batch, theta), strict=True):
@@ -85,8 +87,9 @@ class Balanced(Descent):
         length = np.sqrt(square / (1 - MEMORY ** state["round"])) + 1e-9
         step = self.server_lr * clock**-SERVER_DECAY * gradient / length
         theta = state["theta"] - step
-        gain = 1 / (1 + (BURN_IN / clock) ** 8)
-        weight = state["weight"] + gain
+        gain = state["round"] ** 0.3 / (1 + (BURN_IN / clock) ** 8)
+        lag = ((theta + step / 2 - state["average"]) ** 2).sum(axis=1, keepdims=True)
+        weight = state["weight"] / (1 + (lag / LEFT_BEHIND**2) ** 2) + gain
         average = state["average"] + gain / weight * (theta + OVERSHOOT * step - state["average"])
         return {
             "round": state["round"] + 1,
