@@ -85,6 +85,7 @@ def _task(config: Any) -> str | None:
 
 def _prepare_ray(settings: Any, stack: ExitStack) -> None:
     """A Ray that is started for this sweep is private, and ends with it."""
+    OmegaConf.set_struct(settings, False)
     if not settings.get("address"):
         stack.enter_context(private_ray())
         settings["include_dashboard"] = False
