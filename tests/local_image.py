@@ -39,6 +39,7 @@ def build_image():
             *(sys.executable, "-m", "pip", "wheel", "--quiet", "-w", context / "docker/wheels"),
             *("--constraint", context / "constraints.txt", context, "hatchling"),
         )
+        next(context.glob("docker/wheels/qsd_flower-*")).unlink()
         call(
             *("docker", "build", "--network", "none", "-t", IMAGE),
             *("--build-arg", f"BASE_IMAGE={BASE}", "--build-arg", "PIP_NO_INDEX=1"),

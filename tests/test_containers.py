@@ -110,7 +110,8 @@ def test_a_lab_is_not_root_and_reaches_only_the_fleet_api(federation):
         "/v1/fleet/%2e%2e/control/list-runs",
         "/docs",
     )
-    assert (fleet, set(others), direct_port_is_closed) == ("401", {"403"}, "True")
+    # 415 is the SuperLink's own answer to an empty request, and 403 the proxy's.
+    assert (fleet, set(others), direct_port_is_closed) == ("415", {"403"}, "True")
 
 
 def test_an_unregistered_key_is_refused(federation):

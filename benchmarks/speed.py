@@ -1,0 +1,261 @@
+"""Times every feature beside its baseline, and prints a Markdown table.
+
+python benchmarks/speed.py [SECTION ...]
+"""
+
+import contextlib
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import baselines
+import numpy as np
+import stock_flower
+from measure import Row, against, command, duration, hardware, seconds
+from qiskit.quantum_info import random_density_matrix
+
+import qsd_flower
+from qsd_flower.experiments.overrides import gather
+from qsd_flower.experiments.settings import resolve
+from qsd_flower.federation.runtimes.runtime import Labs
+from qsd_flower.federation.runtimes.simulation import private_ray
+from qsd_flower.learning.counts_file import read_counts
+from qsd_flower.quantum.ensemble_input import make_ensemble
+from qsd_flower.quantum.paulis import basis_names, expectations, outcome_signs
+
+RNG = np.random.default_rng()  # fresh inputs every time, so nothing can be tuned to them
+
+
+def random_states(count: int, dimension: int, rank: int | None = None) -> list[np.ndarray]:
+    return [random_density_matrix(dimension, rank, seed=RNG).data for _ in range(count)]
+
+
+def ensemble_file(states: list[np.ndarray], priors: np.ndarray | None = None) -> Path:
+    path = Path(f"{len(states)}-states-of-{len(states[0])}.json")
+    path.write_text(json.dumps({"states": make_ensemble(states, priors).to_entries()}))
+    return path
+
+
+def paper() -> Iterator[Row]:
+    """Time per training step. The baseline is the same protocol with one Aer job per shot."""
+    for words, p, repeats, target in [
+        ("device=aer", 0, 50, 15),
+        ("device=aer", 0.5, 50, 15),
+        ("device=numpy", 0, 10_000, 3000),
+    ]:
+        settings = [words, f"noise.p={p}", f"repeats={repeats}"]
+        baseline = seconds(partial(baselines.stock_federation, p), 3) / 1000
+        python = seconds(partial(qsd_flower.run, *settings), 3) / (1000 * repeats)
+        cli, megabytes = command("run", *settings, tries=2)
+        yield against(
+            f"`{' '.join(settings)}`", baseline, python, cli / (1000 * repeats), target=target
+        )
+    yield Row("Its peak memory", f"{megabytes:.0f} MB", "1 GB", megabytes < 1000)
+    time_taken, _ = command("reproduce")
+    yield Row(
+        "`reproduce`, all seven figures", f"CLI {duration(time_taken)}", "20 s", time_taken < 20
+    )
+
+
+def shots() -> Iterator[Row]:
+    """Time per shot of a whole run. The baseline is one job per shot of the same circuit."""
+    three, four = (f"problem.file={ensemble_file(random_states(3, 2**n, 1))}" for n in (3, 4))
+    cases = [
+        *(f"method={name}" for name in ("local", "fedavg", "balanced", "tomography")),
+        "ansatz=rotation method.gradient=two_shot",
+        "problem=trine samples=25",
+        "problem=trine method=balanced samples=25",
+        "problem=bell method.gradient=spsa",
+        "problem=bell method=tomography",
+        f"{three} method=balanced samples=5 repeats=20",
+        f"{four} method.gradient=spsa samples=50",
+        f"{four} method=tomography method.shots=10",
+    ]
+    runs = [(f"device=aer {case}", 10) for case in cases]
+    runs += [(f"device=numpy {case}", 10) for case in cases[2:4] + cases[-3:]]
+    runs.append(("device=numpy problem=trine repeats=1000", 1000))
+    runs.append(
+        ("device=backend method=tomography clients=3 samples=500 sync_every=100 repeats=10", 2)
+    )
+    for case, target in runs:
+        words = case.split()
+        job, backend = resolve(gather(words, {})).job, baselines.SIMULATOR
+        if "backend" in case:
+            from qsd_flower.devices.backend import load_snapshot
+
+            backend = load_snapshot("fake_manila")
+        baseline = seconds(partial(baselines.one_job_per_shot, job, 100, backend), 3) / 100
+        total = qsd_flower.run(*words).shots * job.repeats
+        python, cli = seconds(partial(qsd_flower.run, *words)), command("run", *words)[0]
+        yield against(f"`{case}`", baseline, python / total, cli / total, target=target)
+
+
+def scaling() -> Iterator[Row]:
+    """Start-up, and growth with the job, on `device=numpy`."""
+    for words, status in [("--help", 0), ("run sigma=-1", 2), ("run method.lr=-1", 2)]:
+        taken, _ = command(*words.split(), status=status, tries=5)
+        yield Row(f"`{words}`", f"CLI {duration(taken)}", "0.5 s", taken < 0.5)
+    for key, size in [("clients", 100), ("samples", 1000), ("repeats", 20_000)]:
+        small, large = (
+            seconds(partial(qsd_flower.run, "device=numpy", f"{key}={n}"), 2)
+            for n in (size, 10 * size)
+        )
+        figures = f"{duration(small)} → {duration(large)} ({large / small:.1f}x)"
+        yield Row(f"`{key}={size}` → `{10 * size}`", figures, "12x at most", large < 12 * small)
+    taken, megabytes = command("run", "device=numpy", "repeats=1000000")
+    yield Row(
+        "`repeats=1000000`", f"CLI {duration(taken)}, {megabytes:,.0f} MB", "2 GB", megabytes < 2000
+    )
+
+
+def sweeps() -> Iterator[Row]:
+    """Sweeps on `device=numpy`, and their report."""
+    grid = ["device=numpy", "sigma=range(0,10)", "noise.p=range(0,0.5,0.05)"]
+    settings = resolve(gather(["device=numpy"], {}))
+
+    def train() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            settings.runtime.execute(settings.job, Labs(), lambda _: None, Path(folder))
+
+    training = seconds(train, 5)
+    python, (cli, large) = seconds(partial(qsd_flower.sweep, *grid)), command("run", "-m", *grid)
+    added = cli / 100 - training
+    figures = f"{duration(max(python / 100 - training, 1e-9))}; CLI {duration(added)}"
+    yield Row(
+        f"100 jobs: added to each job's {duration(training)} of training",
+        figures,
+        "0.3 s",
+        added < 0.3,
+    )
+    _, larger = command("run", "-m", *grid, "seed=0,1,2,3", "samples=10")
+    yield Row(
+        "Peak memory, 100 → 400 jobs",
+        f"{large:.0f} → {larger:.0f} MB",
+        "no growth",
+        larger < 1.1 * large,
+    )
+    stock = seconds(partial(baselines.hydra_multirun, 100)) / 100
+    yield against(
+        "That overhead, against stock Hydra's with empty jobs",
+        stock,
+        max(python / 100 - training, 1e-9),
+        added,
+    )
+    parallel, _ = command("run", "-m", *grid, "hydra/launcher=joblib")
+    yield Row(
+        "The same sweep, serial → `hydra/launcher=joblib`",
+        f"CLI {duration(cli)} → {duration(parallel)}",
+    )
+    for repeats in (50, 20_000):
+        words = ["sigma=0,1,2,4", "noise.p=0,0.1,0.3,0.5", "method=balanced,fedavg", "samples=100"]
+        out = qsd_flower.sweep("device=numpy", *words, repeats=repeats).out
+        stock, ours = (
+            seconds(partial(draw, out), 2) for draw in (baselines.stock_plots, qsd_flower.report)
+        )
+        yield against(
+            f"`report` of 32 jobs × {repeats:,} repeats, against pandas and pyplot",
+            stock,
+            ours,
+            command("report", out)[0],
+        )
+
+
+def solve() -> Iterator[Row]:
+    """Random mixed complex states with random priors. The baseline is toqito."""
+    for dimension, count in [(2, 3), (4, 4), (8, 4), (16, 8), (32, 4)]:
+        states, priors = random_states(count, dimension), RNG.dirichlet(np.full(count, 20))
+        ours, theirs = (
+            partial(qsd_flower.solve, states, priors),
+            partial(baselines.toqito_solve, states, priors),
+        )
+        if abs(ours().success_probability - theirs()) > 1e-6:
+            raise RuntimeError("the two solvers disagree")
+        case, target = f"{count} states of dimension {dimension}", 10 if dimension >= 16 else 2
+        yield against(
+            case, seconds(theirs, 1 if dimension > 8 else 5), seconds(ours, 5), target=target
+        )
+        if dimension in (2, 16):
+            file = ensemble_file(states, priors)
+            stock = seconds(partial(baselines.toqito_command, file), 2)
+            yield against("… as whole commands", stock, command("solve", file, tries=2)[0])
+    largest = seconds(partial(qsd_flower.solve, random_states(8, 64)))
+    yield Row("8 states of dimension 64", duration(largest))
+
+
+def counts_file(name: str, states: list[np.ndarray], shots: int, *, row_per_shot: bool) -> Path:
+    qubits = len(states[0]).bit_length() - 1
+    chances = np.tensordot(expectations(np.array(states)), outcome_signs(qubits), 1).clip(0)
+    table, names = (
+        RNG.multinomial(shots, chances / chances.sum(-1, keepdims=True)),
+        basis_names(qubits),
+    )
+    cells = [(f"s{k},{names[b]},{o:0{qubits}b}", n) for (k, b, o), n in np.ndenumerate(table)]
+    rows = [f"{cell}\n" * n if row_per_shot else f"{cell},{n}\n" for cell, n in cells]
+    Path(name).write_text(f"label,basis,outcome{'' if row_per_shot else ',count'}\n{''.join(rows)}")
+    return Path(name)
+
+
+def fit() -> Iterator[Row]:
+    """Two labs. The baseline is Qiskit Experiments' fitter, then toqito, with no report."""
+    for qubits, count in [(1, 2), (3, 10), (4, 6)]:
+        states = random_states(count, 2**qubits, 2)
+        files = [counts_file(f"{lab}.csv", states, 200, row_per_shot=False) for lab in "ab"]
+        stock, ours = (
+            seconds(partial(work, files), 2) for work in (baselines.stock_fit, qsd_flower.fit)
+        )
+        yield against(f"{count} states of {qubits} qubits", stock, ours, command("fit", *files)[0])
+    states, times = random_states(4, 4), []
+    for millions in (1, 10):
+        file = counts_file("shots.csv", states, millions * 10**6 // 36, row_per_shot=True)
+        stock, ours = (
+            seconds(partial(read, file), 2) for read in (baselines.pandas_totals, read_counts)
+        )
+        times.append(ours)
+        yield against(f"Reading {millions} million rows, against pandas", stock, ours)
+    growth = times[1] / times[0]
+    yield Row("Ten times the rows", f"{growth:.1f}x the time", "12x at most", growth < 12)
+
+
+def runtimes() -> Iterator[Row]:
+    """Time per round of the default job on Aer. The baseline is an empty stock Flower app."""
+    for runtime, nodes, target in [
+        ("deployment", 3, 2),
+        ("deployment", 10, 2),
+        ("simulation", 10, 1),
+    ]:
+        simulated, ends = runtime == "simulation", {}
+        with private_ray() if simulated else contextlib.nullcontext():
+            stock = stock_flower.seconds_per_round(
+                Path(f"{runtime}{nodes}"), nodes, 20 if simulated else 4, simulation=simulated
+            )
+
+        def note(row: dict, ends: dict = ends) -> None:
+            ends[row["round"]] = time.perf_counter()
+
+        qsd_flower.run(runtime=runtime, clients=nodes, on_round=note)
+        yield against(
+            f"`runtime={runtime} clients={nodes}`", stock, (ends[20] - ends[1]) / 19, target=target
+        )
+    qsd_flower.run(on_round=note)
+    yield against(
+        "`runtime=inprocess`, against the stock simulation", stock, (ends[20] - ends[1]) / 19
+    )
+
+
+SECTIONS = {
+    section.__name__: section for section in (paper, shots, scaling, sweeps, solve, fit, runtimes)
+}
+
+if __name__ == "__main__":
+    print(f"Measured on {hardware()}.")
+    for name in sys.argv[1:] or SECTIONS:
+        print(
+            f"\n### {name}\n\n{SECTIONS[name].__doc__}\n\n| Case | Measured | Target |\n|---|---|---|"
+        )
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            for row in SECTIONS[name]():
+                print(row, flush=True)
