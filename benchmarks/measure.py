@@ -76,4 +76,5 @@ def hardware() -> str:
     names = [
         line for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line
     ]
-    return f"{os.cpu_count()} cores of {names[0].partition(':')[2].strip()}, Python {sys.version.split()[0]}"
+    processor = names[0].partition(":")[2].strip()
+    return f"{os.cpu_count()} cores of {processor}, Python {sys.version.split()[0]}"

@@ -4,6 +4,7 @@ python benchmarks/speed.py [SECTION ...]
 """
 
 import contextlib
+import inspect
 import json
 import sys
 import tempfile
@@ -200,14 +201,19 @@ def counts_file(name: str, states: list[np.ndarray], shots: int, *, row_per_shot
 
 
 def fit() -> Iterator[Row]:
-    """Two labs. The baseline is Qiskit Experiments' fitter, then toqito, with no report."""
+    """Two labs. The baseline fits the same folds with Qiskit Experiments and toqito.
+
+    It makes no circuit, report or table of labs.
+    """
     for qubits, count in [(1, 2), (3, 10), (4, 6)]:
         states = random_states(count, 2**qubits, 2)
         files = [counts_file(f"{lab}.csv", states, 200, row_per_shot=False) for lab in "ab"]
         stock, ours = (
             seconds(partial(work, files), 2) for work in (baselines.stock_fit, qsd_flower.fit)
         )
-        yield against(f"{count} states of {qubits} qubits", stock, ours, command("fit", *files)[0])
+        yield against(f"{count} states of dimension {2**qubits}", stock, ours)
+        stock = seconds(partial(baselines.stock_fit_command, files))
+        yield against("… as whole commands", stock, command("fit", *files)[0])
     states, times = random_states(4, 4), []
     for millions in (1, 10):
         file = counts_file("shots.csv", states, millions * 10**6 // 36, row_per_shot=True)
@@ -253,9 +259,8 @@ SECTIONS = {
 if __name__ == "__main__":
     print(f"Measured on {hardware()}.")
     for name in sys.argv[1:] or SECTIONS:
-        print(
-            f"\n### {name}\n\n{SECTIONS[name].__doc__}\n\n| Case | Measured | Target |\n|---|---|---|"
-        )
+        print(f"\n### {name}\n\n{inspect.getdoc(SECTIONS[name])}\n")
+        print("| Case | Measured | Target |\n|---|---|---|")
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             for row in SECTIONS[name]():
                 print(row, flush=True)

@@ -40,7 +40,8 @@ def main(grid, context):
     nodes, rounds = context.run_config["nodes"], context.run_config["rounds"]
     strategy = FedAvg(fraction_evaluate=0, min_train_nodes=nodes, min_available_nodes=nodes)
     ends = []
-    strategy.start(grid, ArrayRecord([np.zeros(50)]), rounds, evaluate_fn=lambda *_: ends.append(time.time()))
+    note = lambda *_: ends.append(time.time())
+    strategy.start(grid, ArrayRecord([np.zeros(50)]), rounds, evaluate_fn=note)
     print("seconds a round:", (ends[-1] - ends[1]) / (rounds - 1))
 """
 

@@ -10,11 +10,15 @@ from typing import Any
 from qsd_flower.errors import InputError
 
 
-def read_text(path: Path, *, max_megabytes: int) -> str:
+def read_text(path: Path, *, max_megabytes: int, characters: int = -1) -> str:
+    """The text, or its first `characters`, with its line ends as they are."""
     try:
         if path.stat().st_size > max_megabytes << 20:
             raise InputError(f"{path}: larger than the limit of {max_megabytes} MB")
-        return path.read_text(encoding="utf-8-sig")
+        if not path.is_file():
+            raise InputError(f"{path}: not a regular file")
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            return file.read(characters)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -34,13 +34,14 @@ def reported_errors() -> Iterator[None]:
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
-    except KeyboardInterrupt:
-        print("interrupted; the same command with out=<its folder> resumes", file=sys.stderr)
+    except KeyboardInterrupt as error:
+        print("interrupted", *getattr(error, "__notes__", ()), sep="; ", file=sys.stderr)
         sys.exit(130)
     except Exception as error:
         if os.environ.get("QSD_FLOWER_DEBUG"):
             raise
-        print(f"error: {one_line(error)}", file=sys.stderr)
+        notes = getattr(error, "__notes__", ())
+        print(f"error: {one_line(error)}", *notes, sep="; ", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
         signal.signal(signal.SIGTERM, before)

@@ -1,6 +1,8 @@
 """The command line's grammar. Nothing heavy is imported until a command runs."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -92,6 +94,9 @@ def _add_deploy(deploy: argparse.ArgumentParser) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    # Searching the libraries' objects for garbage, on import and on exit, outlasts a small job.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     parser = build_parser()
     arguments, rest = parser.parse_known_args(argv)
     # Settings may stand on either side of an option.

@@ -63,7 +63,7 @@ class Section:
 
 
 def report(folder: str | Path) -> Path:
-    """Write `report.html`, and its plots as PNG and PDF, for a run, sweep, fit or reproduction."""
+    """Write `report.html`, and its plots, for a run, sweep, fit or reproduction."""
     import jinja2
 
     folder = Path(folder).expanduser()

@@ -51,14 +51,17 @@ def run_with(settings: RunSettings, on_round: OnRound | None = None) -> RunResul
                 f"{folder} holds an unfinished run with other settings; resume it with "
                 f"--config {folder / 'config.yaml'}, or choose another folder"
             )
-        execute(settings, folder, on_round, plot=True)
+        execute(settings, folder, on_round, alone=True)
     return load_run(folder)
 
 
 def execute(
-    settings: RunSettings, folder: Path, on_round: OnRound | None = None, *, plot: bool = False
+    settings: RunSettings, folder: Path, on_round: OnRound | None = None, *, alone: bool = False
 ) -> None:
-    """Start or resume the job. `summary.json` comes last, and marks the folder as complete."""
+    """Start or resume the job, `alone` or in a sweep, which draws its own plots.
+
+    `summary.json` comes last, and marks the folder as complete.
+    """
     job, checkpoint = settings.job, _checkpoint(settings, folder)
     checkpoint.mkdir(exist_ok=True)
     write_text(folder / "config.yaml", settings.to_yaml())
@@ -73,10 +76,12 @@ def execute(
 
     try:
         result = settings.runtime.execute(job, Labs(objects=settings.devices), on_event, checkpoint)
-    except BaseException:
+    except BaseException as error:
         if not any(checkpoint.iterdir()):  # nothing to resume, so leave the folder free
             checkpoint.rmdir()
             (folder / "config.yaml").unlink()
+        elif alone:
+            error.add_note(f"the same command with out={folder} resumes")
         raise
     history.write(folder, one_angle=job.task.circuit.parameters == 1)
     trained = None if result["angles"] is None else (job.task.circuit, result["angles"])
@@ -90,7 +95,7 @@ def execute(
         axes = [dict(zip("xyz", axis, strict=True)) for axis in result["axes"].tolist()]
         write_table(folder / "axes.csv", axes)
     summary = summarise(job, history, result)
-    if plot:
+    if alone:
         from qsd_flower.experiments.plots.convergence import draw_run
 
         draw_run(folder, summary)

@@ -71,6 +71,8 @@ def run_jobs(
     """Run those of `jobs` that have no result yet. They differ in `keys`."""
     hydra = {key: value for key, value in jobs[0].items() if key.lstrip("+").startswith("hydra")}
     launcher = make_launcher(hydra)
+    if "out" in keys:
+        raise InputError("out: a sweep has one folder")
     names = [" ".join(f"{key}={job[key]}" for key in keys if key in job) for job in jobs]
     ids: list[str | None] = [None] * len(jobs)
     failures: dict[str, str] = {}

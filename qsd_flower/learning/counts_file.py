@@ -1,10 +1,10 @@
 """The counts file: CSV with the columns label, basis, outcome and, optionally, count."""
 
 import csv
-import re
+import io
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from qsd_flower.errors import InputError
 from qsd_flower.files import read_text
@@ -24,38 +24,36 @@ def load_counts(source: str | Path | Mapping[Any, Any]) -> Counts:
 
 
 def read_counts(path: Path) -> Counts:
-    text = read_text(path, max_megabytes=MAX_MEGABYTES)
+    head = read_text(path, max_megabytes=MAX_MEGABYTES, characters=HEADER_WITHIN)
     builder = CountsBuilder()
     where = ""
     try:
-        header_line, body_start, separator, header = _find_header(text)
-        rows = _distinct_rows(text[body_start:], separator, header)
-        for first, times, surplus, *cells in rows:
-            where = f", line {header_line + 1 + first}"
-            if surplus.strip():
+        header = _find_header(head)
+        for first, times, surplus, *cells in _distinct_rows(path, header):
+            where = f", line {header.line + 1 + first}"
+            if surplus:
                 raise InputError("the row has more cells than the header")
-            is_header = [_column_name(cell) for cell in cells[:3]] == list(COLUMNS[:3])
-            if "".join(cells).strip() and not is_header:
+            if any(cells) and tuple(map(_column_name, cells[:3])) != COLUMNS[:3]:
                 label, basis, outcome, count = [*cells, "1"][:4]
                 builder.add(label, basis, outcome, count, times)
         where = ""
-        extra = [name for name in header if name and name not in COLUMNS]
-        if (
-            "count" not in header
-            and extra
-            and max(map(_largest, builder.tables.values()), default=0) == 1
-        ):
+        counts = builder.finish()
+        extra = [name for name in header.names if name and name not in COLUMNS]
+        if "count" not in header.names and extra and counts.table.max() == 1:
             raise InputError(
-                f"no row repeats, so these look like totals; name their column count (there "
-                f"are: {', '.join(extra):.80})"
+                "no row repeats, so these look like totals; name their column count "
+                f"(there are: {', '.join(extra):.80})"
             )
-        return builder.finish()
+        return counts
     except InputError as error:
         raise InputError(f"{path}{where}: {error}") from None
 
 
-def _largest(table: Any) -> int:
-    return int(table.max())
+class _Header(NamedTuple):
+    line: int
+    line_end: str
+    separator: str
+    names: list[str]
 
 
 def _column_name(cell: str) -> str:
@@ -63,37 +61,39 @@ def _column_name(cell: str) -> str:
     return SPELLINGS.get(name, name)
 
 
-def _find_header(text: str) -> tuple[int, int, str, list[str]]:
-    """The header's line number, where the rows start, the separator and the column names."""
-    for number, line in enumerate(re.finditer(".*\n?", text[:HEADER_WITHIN]), 1):
+def _find_header(head: str) -> _Header:
+    for number, line in enumerate(io.StringIO(head, newline=""), 1):
         for separator in ",;\t|":
-            header = [
-                _column_name(cell) for cell in next(csv.reader([line[0]], delimiter=separator))
-            ]
-            if set(COLUMNS[:3]) <= set(header):
-                for name in (name for name in COLUMNS if header.count(name) > 1):
+            names = list(map(_column_name, next(csv.reader([line], delimiter=separator))))
+            if set(COLUMNS[:3]) <= set(names):
+                for name in (name for name in COLUMNS if names.count(name) > 1):
                     raise InputError(f"line {number} has two columns named {name}")
-                return number, line.end(), separator, header
+                return _Header(number, "\r" if line.endswith("\r") else "\n", separator, names)
     raise InputError("no header with the columns label, basis and outcome")
 
 
-def _distinct_rows(body: str, separator: str, header: list[str]) -> list[tuple[Any, ...]]:
+def _distinct_rows(path: Path, header: _Header) -> list[tuple[Any, ...]]:
     """(first row index, repetitions, the cell past the header's last, *cells), in file order."""
     import polars as pl
 
-    names = [str(index) for index in range(len(header) + 1)]
-    wanted = [names[-1], *(str(header.index(name)) for name in COLUMNS if name in header)]
+    places = [str(place) for place in range(len(header.names) + 1)]
+    wanted = [places[-1], *(str(header.names.index(n)) for n in COLUMNS if n in header.names)]
+    rows = pl.scan_csv(
+        path.resolve(),
+        glob=False,
+        has_header=False,
+        skip_lines=header.line,
+        separator=header.separator,
+        eol_char=header.line_end,
+        schema=dict.fromkeys(places, pl.String),
+        missing_columns="insert",
+        truncate_ragged_lines=True,
+        raise_if_empty=False,
+        row_index_name="row",
+    )
+    cells = pl.col(wanted).fill_null("").str.strip_chars().str.replace('^"(.*)"$', "$1")
+    distinct = rows.group_by(wanted).agg(pl.col("row").min(), pl.len()).sort("row")
     try:
-        table = pl.read_csv(
-            f"{separator.join(names)}\n{body}".encode(),
-            separator=separator,
-            infer_schema=False,
-            truncate_ragged_lines=True,
-            row_index_name="row",
-        )
-    except pl.exceptions.PolarsError:
-        raise InputError("cannot be read as CSV; a quotation mark is out of place") from None
-    distinct = table.group_by(wanted).agg(pl.col("row").min(), pl.len()).sort("row")
-    return distinct.select(
-        "row", "len", pl.col(wanted).fill_null("").str.strip_chars().str.replace('^"(.*)"$', "$1")
-    ).rows()
+        return distinct.select("row", "len", cells).collect(engine="streaming").rows()
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"not UTF-8 CSV: {str(error).splitlines()[0]:.100}") from None

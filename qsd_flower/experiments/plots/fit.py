@@ -15,7 +15,7 @@ def draw_confusion(summary: dict[str, Any], path: Path) -> Path:
         np.array(summary["confusion"]),
     )
     side = min(max(2.4, 0.42 * len(names)), 9)
-    with canvas(path, size=(side, side), margins=(1.3, 0.3, 0.1, 1.1)) as (axis,):
+    with canvas(path, size=(side, side), margins=(1.3, 0.3, 0.1, 1.0), formats=["png"]) as (axis,):
         axis.imshow(confusion, cmap="Blues", vmin=0, vmax=1)
         if len(names) <= 12:
             for (row, column), value in np.ndenumerate(confusion):
@@ -32,7 +32,9 @@ def draw_states(summary: dict[str, Any], path: Path) -> Path:
     states = np.array([decode_entries(state, axes=2) for state in summary["states"]])
     columns, limit = min(len(states), 4), np.abs(states).max()
     rows = -(-len(states) // columns)
-    with canvas(path, size=(2.4 * columns, 1.4 * rows), margins=(0.1, 0.8, 0.1, 0.1)) as (axis,):
+    with canvas(
+        path, size=(2.4 * columns, 1.4 * rows), margins=(0.1, 0.8, 0.1, 0.1), formats=["png"]
+    ) as (axis,):
         for index, (name, state) in enumerate(zip(summary["labels"], states, strict=True)):
             left, bottom = 2.4 * (index % columns), -1.4 * (index // columns)
             for x, part, title in [(left, state.real, "Re"), (left + 1.1, state.imag, "Im")]:
