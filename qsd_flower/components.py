@@ -40,7 +40,7 @@ class Component(Settings, kw_only=True):
 def convert(value: Any, kind: Any, key: str = "") -> Any:
     """`value` as a `kind`, or an error that names the setting, the rule and the value."""
     try:
-        return msgspec.convert(value, kind)
+        return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
         if isinstance(error.__cause__, InputError):
             raise error.__cause__ from None

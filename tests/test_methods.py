@@ -104,6 +104,11 @@ def test_a_lone_client_is_one_long_round(run):
     assert short.angular_distance.mean == pytest.approx(long.angular_distance.mean, abs=0.025)
 
 
+def test_balanced_says_when_it_has_too_few_rounds(run):
+    assert "needs 5 or more, got 1" in run(method="balanced", sync_every=100).summary["notes"][0]
+    assert run(method="balanced", sync_every=20).summary["notes"] == []
+
+
 def test_partial_participation_spends_fewer_shots(run):
     result = run("method.gradient=two_shot", participation=0.3)
     assert result.shots == 600

@@ -86,3 +86,4 @@ note: >-
   Success is scored on noiseless states, as the authors do. They tuned each cell's learning rate
   on the 100 seeds that they report, and consecutive seeds share all but one client's data, so a
   published value can be further off than 100 independent repeats would be.
+  Local cells with noise and 5 samples come out up to 0.02 above theirs, for no reason that is known.

@@ -1,6 +1,7 @@
 """How a command ends when something is wrong: one line, a non-zero status, and no traceback."""
 
 import argparse
+import io
 import logging
 import os
 import signal
@@ -31,6 +32,8 @@ _WARNINGS = _Warnings(logging.WARNING)
 def reported_errors() -> Iterator[None]:
     """QSD_FLOWER_DEBUG=1 shows the traceback instead."""
     logging.getLogger("qsd_flower").addHandler(_WARNINGS)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield

@@ -15,7 +15,7 @@ from hydra.version import setbase
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from qsd_flower.components import CONF
+from qsd_flower.components import CONF, choose
 from qsd_flower.errors import InputError
 from qsd_flower.experiments.overrides import Swept, Values
 
@@ -68,11 +68,11 @@ def _compose_groups(choices: tuple[tuple[str, str], ...], config_dir: str | None
     """Hydra takes far longer than a small job, so each choice of groups is composed only once."""
     if config_dir and not Path(config_dir).is_dir():
         raise InputError(f"{config_dir}: no such folder")
+    selection = []
     for group, name in choices:
-        if name not in (known := options(group, config_dir)):
-            raise InputError(f"{group}: expected one of {', '.join(known)}, got {name!r}")
+        known = {option.lower(): option for option in options(group, config_dir)}
+        selection.append(f"{group}={choose(known, name.lower(), group)}")
     # Every noise channel is there, at strength 0, the user's own among them.
-    selection = [*(f"{group}={name}" for group, name in choices)]
     selection.append(f"noise=[{','.join(options('noise', config_dir))}]")
     try:
         config = config_loader(config_dir).load_configuration("config", selection, RunMode.RUN)

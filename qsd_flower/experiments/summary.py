@@ -72,7 +72,7 @@ def describe(values: Array) -> dict[str, Any]:
 
 
 def _notes(job: Job, history: History, result: Event, summary: dict[str, Any]) -> list[str]:
-    notes = []
+    notes = job.learner.caveats(job.task)
     truth, optimum = job.scored_ensemble, summary["optimal_success"]
     if truth.states.shape == (2, 2, 2) and summary["helstrom_axis"] is None:
         notes.append("These states have no Helstrom axis: every axis does equally well.")

@@ -51,6 +51,8 @@ class CountsBuilder:
         label = unicodedata.normalize("NFC", label.strip())
         if not label:
             raise InputError("the label is empty")
+        if re.search(r"[\x00-\x1f]", label):
+            raise InputError(f"the label {label!r:.40} holds a control character")
         qubits, basis_index = _parse_basis(basis)
         if qubits != (self.qubits or qubits):
             raise InputError(f"basis {basis!r} has {qubits} qubits, earlier rows {self.qubits}")

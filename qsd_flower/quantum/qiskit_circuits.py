@@ -21,6 +21,8 @@ BASIS = ["rx", "ry", "rz", "cx"]
 
 def read_qasm(path: Path) -> QuantumCircuit:
     text = read_text(path, max_megabytes=4)
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
     try:
         if "OPENQASM 2" in text:
             legacy = qasm2.LEGACY_CUSTOM_INSTRUCTIONS

@@ -26,6 +26,7 @@ LABELS = {
     "sync_every": "Steps per round",
     "shots": "Shots",
     "faults.labs": "Faulty labs",
+    "faults.offset": "Angle error of the faulty labs (rad)",
 }
 STYLE: Any = {
     "font.size": 9,

@@ -36,6 +36,11 @@ class Balanced(Descent):
 
     server_lr: Positive
 
+    def caveats(self, task: Task) -> list[str]:
+        advice = "lower sync_every, or use method=tomography"
+        few = f"balanced takes one server step a round and needs 5 or more, got {task.rounds}"
+        return [f"{few}; {advice}."] if task.rounds < 5 else []
+
     def start(self, task: Task, rng: np.random.Generator) -> State:
         theta = random_angles(task.angles_shape, rng).astype(float)
         per_repeat, per_class = (

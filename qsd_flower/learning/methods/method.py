@@ -63,6 +63,10 @@ class Method(Component):
         """The method that does this one's job on `task`."""
         return self
 
+    def caveats(self, task: Task) -> list[str]:
+        """Sentences for the run's summary, where `task` does not suit this method."""
+        return []
+
     def start(self, task: Task, rng: np.random.Generator) -> State:
         return {}
 
