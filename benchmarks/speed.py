@@ -132,7 +132,7 @@ def sweeps() -> Iterator[Row]:
         "0.3 s",
         added < 0.3,
     )
-    _, larger = command("run", "-m", *grid, "seed=0,1,2,3", "samples=10")
+    _, larger = command("run", "-m", *grid, "sigma=range(0,10,0.25)")
     yield Row(
         "Peak memory, 100 → 400 jobs",
         f"{large:.0f} → {larger:.0f} MB",

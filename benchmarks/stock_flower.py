@@ -89,5 +89,7 @@ def seconds_per_round(folder: Path, nodes: int, rounds: int, *, simulation: bool
             f"nodes={nodes} rounds={rounds}",
         ]
         command += ["--federation-config", f"num-supernodes={nodes}"] * simulation
-        log = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+        log = subprocess.run(
+            command, env=environment, stdout=subprocess.PIPE, text=True, check=True
+        )
     return float(re.search(r"seconds a round: (\S+)", log.stdout)[1])

@@ -1,5 +1,6 @@
 """Runs a sweep's stored jobs here, or through one of Hydra's launchers."""
 
+import os
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -65,9 +66,12 @@ def make_launcher(hydra: Values) -> Launch | None:
             launcher = Plugins.instance().instantiate_launcher(
                 HydraContext(loader, Callbacks(config)), _task, config
             )
-            jobs = [[f"+folder='{bytes(folder).hex()}'"] for folder in folders]
+            # A Hydra job costs as much as a small run, so on one machine each takes several.
+            count = len(folders) if ray_settings else min(len(folders), 4 * (os.cpu_count() or 1))
+            shares = [b"\0".join(map(bytes, folders[first::count])) for first in range(count)]
             try:
-                return [job.return_value for job in launcher.launch(jobs, initial_job_idx=0)]
+                jobs = launcher.launch([[f"+folders='{share.hex()}'"] for share in shares], 0)
+                return [jobs[n % count].return_value[n // count] for n in range(len(folders))]
             except Exception as error:  # a worker died; what the others stored stands
                 done = [(folder / "summary.json").exists() for folder in folders]
                 return [None if is_done else one_line(error) for is_done in done]
@@ -79,8 +83,10 @@ def _launchers() -> list[str]:
     return config_loader().get_group_options("hydra/launcher")
 
 
-def _task(config: Any) -> str | None:
-    return run_stored_job(Path(bytes.fromhex(config.folder).decode()))
+def _task(config: Any) -> list[str | None]:
+    """The paths come as hexadecimal, which Hydra's grammar cannot misread."""
+    paths = bytes.fromhex(config.folders).split(b"\0")
+    return [run_stored_job(Path(os.fsdecode(path))) for path in paths]
 
 
 def _prepare_ray(settings: Any, stack: ExitStack) -> None:
