@@ -8,11 +8,12 @@ from qsd_flower.errors import FederationError, InputError, QsdError
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from qsd_flower.experiments.fitting import fit, score
+    from qsd_flower.experiments.fitting import fit
     from qsd_flower.experiments.report import report
     from qsd_flower.experiments.reproduction import reproduce
     from qsd_flower.experiments.results import load_run
     from qsd_flower.experiments.running import run
+    from qsd_flower.experiments.scoring import score
     from qsd_flower.experiments.solving import solve
     from qsd_flower.experiments.sweeping import sweep
 
@@ -36,7 +37,7 @@ _MODULES = {
     "report": "report",
     "reproduce": "reproduction",
     "run": "running",
-    "score": "fitting",
+    "score": "scoring",
     "solve": "solving",
     "sweep": "sweeping",
 }

@@ -71,7 +71,7 @@ def lab_rows(summary: Mapping[str, Any]) -> list[list[Any]]:
     ]
     for lab in summary["labs"]:
         test = lab["disagreement"]
-        verdict = "DISAGREES" if test["flagged"] else "no notable difference"
+        verdict = "DISAGREES" if test["flagged"] else "no clear difference"
         verdict = (
             "nothing to compare" if test["size"] is None else f"{verdict} ({test['size']:.3f})"
         )

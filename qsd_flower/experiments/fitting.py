@@ -1,4 +1,4 @@
-"""From labs' measured counts to a measurement, and that measurement's score on new counts."""
+"""From labs' measured counts to a measurement."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -6,47 +6,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from qsd_flower.components import build, convert
 from qsd_flower.errors import InputError
+from qsd_flower.experiments.composition import compose
 from qsd_flower.experiments.folders import RESULT_FILES, locked, make_folder, refuse_to_overwrite
-from qsd_flower.experiments.summary import FORMAT_VERSION, versions
+from qsd_flower.experiments.overrides import gather
+from qsd_flower.experiments.report import report
+from qsd_flower.experiments.scoring import Lab, Priors, Score, each_lab, score_summary
+from qsd_flower.experiments.summary import versions
 from qsd_flower.federation.job import FitJob
 from qsd_flower.federation.runtimes.runtime import Labs, Runtime
 from qsd_flower.files import write_json
-from qsd_flower.learning.assessment import named_priors
 from qsd_flower.learning.counts_file import load_counts
-from qsd_flower.learning.holdout import estimate_success
-from qsd_flower.learning.support import describe_missing, known_strings
 from qsd_flower.quantum.ensemble import encode_matrix
-from qsd_flower.quantum.measurement import Measurement, read_measurement
-from qsd_flower.quantum.paulis import expectations
+from qsd_flower.quantum.measurement import Measurement
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Lab = str | Path | Mapping[Any, Any]
-Priors = Mapping[str, Any] | str | None
 FIT_FILES = (*RESULT_FILES, "measurement.json", "measurement.qasm", "report.html")
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class Score:
-    """An unbiased estimate of a measurement's success, from shots that it was not fitted to."""
-
-    success_probability: float
-    ci95: tuple[float, float]
-    summary: dict[str, Any]
-
-    @property
-    def confusion(self) -> "pd.DataFrame":
-        """The chance of each answer (column) for each state (row)."""
-        import pandas as pd
-
-        labels = list(self.summary["labels"])
-        return pd.DataFrame(self.summary["confusion"], index=labels, columns=labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +54,7 @@ def fit(
     `priors` maps labels to priors, or is "observed". The settings are `seed`, `runtime` with its
     keys, and, for a running federation whose labs name their own files, `clients`.
     """
-    from qsd_flower.experiments.report import report
-
-    sources = _flatten(labs)
+    sources = each_lab(labs)
     runtime, config = _fit_settings(overrides, settings)
     is_remote = bool(getattr(runtime, "address", None))
     if not sources and not is_remote:
@@ -106,7 +83,7 @@ def fit(
     if len(paths) == clients:
         stems = [path.stem for path in paths]
         names = stems if len(set(stems)) == clients else list(map(str, sources))
-    summary: dict[str, Any] = _score_summary(
+    summary: dict[str, Any] = score_summary(
         result["labels"], result["priors"], **result["held_out"]
     ) | {
         "kind": "fit",
@@ -129,57 +106,7 @@ def fit(
     return FitResult(*headline, result["in_sample"], measurement, folder)
 
 
-def score(
-    measurement: Measurement | str | Path, *labs: Lab | Sequence[Lab], priors: Priors = None
-) -> Score:
-    """The success of a measurement, its file or its folder, on the labs' pooled counts."""
-    if not isinstance(measurement, Measurement):
-        path = Path(measurement)
-        measurement = read_measurement(path / "measurement.json" if path.is_dir() else path)
-    labels, size = measurement.labels, measurement.povm.shape[-1]
-    loaded = [load_counts(source) for source in _flatten(labs)]
-    if not loaded:
-        raise InputError("give at least one counts file")
-    for counts in loaded:
-        if 2**counts.qubits != size:
-            raise InputError(f"the measurement has dimension {size}, the counts {2**counts.qubits}")
-        for label in set(counts.labels) - set(labels):
-            raise InputError(f"the measurement has no label {label!r}")
-    table = np.sum([counts.over(labels) for counts in loaded], axis=0)
-    needed = np.abs(expectations(measurement.povm)) > 1e-9
-    if (needed & ~known_strings(table)).any():
-        raise InputError(f"these counts cannot score it: {describe_missing(table, labels)}")
-    weights = named_priors(priors, labels)
-    if weights is None:
-        weights = table.sum(axis=(1, 2)) / table.sum()
-    estimate = estimate_success(measurement.povm[None], table[None], weights)
-    summary = _score_summary(labels, weights, **vars(estimate))
-    return Score(estimate.success, estimate.ci95, summary)
-
-
-def _score_summary(
-    labels: Any, priors: Any, success: float, ci95: Any, confusion: Any
-) -> dict[str, Any]:
-    return {
-        "format_version": FORMAT_VERSION,
-        "success_probability": success,
-        "ci95": tuple(ci95),
-        "labels": list(labels),
-        "priors": priors.tolist(),
-        "confusion": confusion.tolist(),
-    }
-
-
-def _flatten(labs: Sequence[Any]) -> list[Lab]:
-    return [
-        lab for given in labs for lab in (given if isinstance(given, list | tuple) else [given])
-    ]
-
-
 def _fit_settings(overrides: Sequence[str], settings: Mapping[str, Any]) -> tuple[Runtime, Any]:
-    from qsd_flower.experiments.composition import compose
-    from qsd_flower.experiments.overrides import gather
-
     values = gather(overrides, settings)
     for key in values:
         if key.partition(".")[0] not in ("runtime", "seed", "clients", "out"):

@@ -1,15 +1,14 @@
-"""One self-contained page from a folder of stored results. Nothing is recomputed."""
+"""What a report shows, from a folder of stored results. Nothing is recomputed."""
 
-import base64
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from qsd_flower.errors import InputError
 from qsd_flower.experiments import describe
+from qsd_flower.experiments.page import Section, write_page
 from qsd_flower.experiments.results import load_run, read_stored
 from qsd_flower.experiments.sweep_index import SweepIndex, job_folder, summary_columns
-from qsd_flower.files import read_text, write_text
+from qsd_flower.files import read_text
 
 TABLE_COLUMNS = {
     "angular_distance_mean": "Distance (rad)",
@@ -18,54 +17,10 @@ TABLE_COLUMNS = {
     "optimal_success": "Optimum",
     "shots": "Shots",
 }
-PAGE = """<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><title>{{ title }}</title>
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<style>
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em; }
-h2 { margin-top: 1.8em; font-size: 1.2em; }
-img { max-width: 100%; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: .2em .8em; text-align: left; border-bottom: 1px solid #ddd; }
-pre { background: #f5f5f5; padding: 1em; white-space: pre-wrap; max-height: 40em; overflow: auto; }
-</style></head><body><h1>{{ title }}</h1>
-{% for section in sections %}<h2>{{ section.title }}</h2>
-{% if section.text %}<p>{{ section.text }}</p>{% endif %}
-{% if section.image %}<img alt="{{ section.title }}" width="{{ section.width }}"
-  src="data:image/png;base64,{{ section.image_base64 }}">{% endif %}
-{% if section.table %}<table>
-{% for row in section.table %}{% set tag = "th" if loop.first else "td" %}
-<tr>{% for cell in row %}<{{ tag }}>{{ number(cell) }}</{{ tag }}>{% endfor %}</tr>{% endfor %}
-</table>{% endif %}
-{% if section.code %}<pre>{{ section.code }}</pre>{% endif %}
-{% endfor %}</body></html>
-"""
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    text: str = ""
-    image: Path | None = None
-    table: list[Any] | None = None
-    code: str = ""
-
-    @property
-    def image_base64(self) -> str:
-        return base64.b64encode(self.image.read_bytes()).decode() if self.image else ""
-
-    @property
-    def width(self) -> int:
-        """Two thirds of the PNG's own width, which its header holds."""
-        return int.from_bytes(self.image.read_bytes()[16:20]) * 2 // 3 if self.image else 0
 
 
 def report(folder: str | Path) -> Path:
     """Write `report.html`, and its plots, for a run, sweep, fit or reproduction."""
-    import jinja2
-
     folder = Path(folder).expanduser()
     if (folder / "reproduction.json").exists():
         title, sections = "Reproduction", _reproduction(folder)
@@ -81,10 +36,7 @@ def report(folder: str | Path) -> Path:
             "folder": folder,
         }
         title, sections = "Run", _runs(folder, [row], ["method"])
-    page = jinja2.Environment(autoescape=True).from_string(PAGE)
-    text = page.render(title=f"qsd-flower: {title}", sections=sections, number=describe.number)
-    write_text(folder / "report.html", text)
-    return folder / "report.html"
+    return write_page(folder / "report.html", f"qsd-flower: {title}", sections)
 
 
 def _sweep(folder: Path) -> list[Section]:

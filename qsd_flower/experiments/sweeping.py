@@ -11,6 +11,7 @@ from qsd_flower.errors import InputError, one_line
 from qsd_flower.experiments.folders import locked, make_folder, refuse_to_overwrite
 from qsd_flower.experiments.launchers import make_launcher, run_stored_job
 from qsd_flower.experiments.overrides import Values, expand, gather, swept_keys
+from qsd_flower.experiments.report import report
 from qsd_flower.experiments.results import RunResult, load_run, read_frame
 from qsd_flower.experiments.settings import resolve
 from qsd_flower.experiments.sweep_index import SweepIndex, job_folder
@@ -53,8 +54,6 @@ def sweep(
 
     A keyword whose value is a list is swept. `on_job` receives (jobs done, jobs to do).
     """
-    from qsd_flower.experiments.report import report
-
     values = gather(overrides, settings, config=config, sweep_lists=True)
     result = run_jobs(expand(values), swept_keys(values), config_dir, on_job)
     if any(result.job_ids):

@@ -14,33 +14,9 @@ from qsd_flower.federation.flower_internals import start_local_run
 POLL_SECONDS = 0.05
 
 
-class PromptGrid(Grid):
-    """Wraps a grid, and looks for replies many times a second where Flower sleeps for three."""
-
-    def __init__(self, inner: Grid) -> None:
-        self.inner = inner
-
-    def set_run(self, run: Any) -> None:
-        self.inner.set_run(run)
-
-    @property
-    def run(self) -> Any:
-        return self.inner.run
-
+class _PollingGrid(Grid):
     def create_message(self, *args: Any, **kwargs: Any) -> Message:
         raise NotImplementedError("deprecated by Flower; call Message(...)")
-
-    def get_node_ids(self) -> Iterable[int]:
-        return self.inner.get_node_ids()
-
-    def get_nodes(self) -> Iterable[Any]:
-        return self.inner.get_nodes()
-
-    def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
-        return self.inner.push_messages(messages)
-
-    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        return self.inner.pull_messages(message_ids)
 
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None
@@ -57,7 +33,33 @@ class PromptGrid(Grid):
         return replies
 
 
-class InProcessGrid(PromptGrid):
+class PromptGrid(_PollingGrid):
+    """Wraps a grid, and looks for replies many times a second where Flower sleeps for three."""
+
+    def __init__(self, inner: Grid) -> None:
+        self.inner = inner
+
+    def set_run(self, run: Any) -> None:
+        self.inner.set_run(run)
+
+    @property
+    def run(self) -> Any:
+        return self.inner.run
+
+    def get_node_ids(self) -> Iterable[int]:
+        return self.inner.get_node_ids()
+
+    def get_nodes(self) -> Iterable[Any]:
+        return self.inner.get_nodes()
+
+    def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
+        return self.inner.push_messages(messages)
+
+    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
+        return self.inner.pull_messages(message_ids)
+
+
+class InProcessGrid(_PollingGrid):
     """Each node is a call to the ClientApp. A lab's exception is the caller's."""
 
     def __init__(self, client_app: ClientApp, node_configs: Sequence[dict[str, Any]]) -> None:
@@ -79,9 +81,6 @@ class InProcessGrid(PromptGrid):
 
     def get_node_ids(self) -> Iterable[int]:
         return self._contexts.keys()
-
-    def get_nodes(self) -> Iterable[Any]:
-        return Grid.get_nodes(self)
 
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
         for message in messages:

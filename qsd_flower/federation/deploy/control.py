@@ -55,7 +55,8 @@ class Control:
             except httpx.HTTPError as error:
                 hopeless = "SSL" in str(error) or not isinstance(error, httpx.TransportError)
                 if hopeless or time.monotonic() > deadline or not is_starting():
-                    raise FederationError(f"no Control API at {self.address}: {error}") from None
+                    reason = str(error).partition("\n")[0]
+                    raise FederationError(f"no Control API at {self.address}: {reason}") from None
                 time.sleep(0.1)
 
     def register(self, public_key: Path) -> None:
@@ -95,7 +96,8 @@ class Control:
             if not finished:
                 raise FederationError(f"the server's run failed: {self._status(run_id).details}")
         except httpx.HTTPError as error:
-            raise FederationError(f"lost the server at {self.address}: {error}") from None
+            if not finished:
+                raise FederationError(f"lost the server at {self.address}: {error}") from None
         finally:
             if run_id and not finished:
                 self._stop(run_id)

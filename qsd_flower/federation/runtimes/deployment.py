@@ -2,14 +2,18 @@
 
 import secrets
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from qsd_flower.components import Positive
 from qsd_flower.errors import InputError
-from qsd_flower.federation.order import Emit, Order, Patience, Share
+from qsd_flower.federation.order import Emit, Event, Order, Patience, Share
 from qsd_flower.federation.runtimes.runtime import Labs, Runtime
 from qsd_flower.files import write_text
+
+if TYPE_CHECKING:
+    from qsd_flower.federation.deploy.control import Control
 
 MAX_LOCAL_LABS = 64
 
@@ -41,10 +45,25 @@ class Deployment(Runtime):
         control = Control(self.address, Path(self.certificate) if self.certificate else None)
         if not order.checkpoint:
             return control.submit(order, emit)
-        # The checkpoint is on the server. This side keeps its name, and the run that writes it.
-        folder = Path(order.checkpoint)
-        folder.mkdir(exist_ok=True)
-        if not (folder / "name").exists():
-            write_text(folder / "name", secrets.token_hex(16))
-        order = msgspec.structs.replace(order, checkpoint=(folder / "name").read_text())
-        return control.submit(order, emit, run_file=folder / "run")
+        return _submit_resumably(control, order, emit)
+
+
+def _submit_resumably(control: "Control", order: Order, emit: Emit) -> None:
+    """The checkpoint is on the server. This side keeps its name, and the run that writes it."""
+    name, run = (Path(order.checkpoint, file) for file in ("name", "run"))
+    has_rounds = name.exists()
+    if not has_rounds:
+        write_text(name, secrets.token_hex(16))
+
+    def watch(event: Event) -> None:
+        nonlocal has_rounds
+        has_rounds |= event["kind"] == "round"
+        emit(event)
+
+    try:
+        named = msgspec.structs.replace(order, checkpoint=name.read_text())
+        control.submit(named, watch, run_file=run)
+    finally:
+        if not has_rounds:
+            name.unlink()
+            run.unlink(missing_ok=True)

@@ -18,6 +18,7 @@ from qsd_flower.learning.methods.method import (
     target_priors,
     total,
 )
+from qsd_flower.learning.methods.planar_tomography import PlanarTomography
 from qsd_flower.quantum.circuit import Circuit, Gate
 from qsd_flower.quantum.optimum import optimal_povm
 
@@ -32,8 +33,6 @@ class Tomography(Method):
     shots: Shots
 
     def suited_to(self, task: Task) -> Method:
-        from qsd_flower.learning.methods.planar_tomography import PlanarTomography
-
         return PlanarTomography(shots=self.shots) if task.circuit.is_ry else self
 
     def instruct(self, task: Task, state: State, client: int) -> list[Array]:
