@@ -105,9 +105,10 @@ def test_labs_complete_each_others_bases(rng):
         (
             [{"A": {"Z": {"0": 9}}, "B": {"Z": {"1": 9}}}],
             {"priors": {"C": 1}},
-            "no lab has label 'C'",
+            "no label 'C'",
         ),
         (["a.csv", "./a.csv"], {}, "given twice"),
+        ([{"A": {b: {"0": 999}}, "B": {b: {"1": 999}}} for b in "XZ"], {}, "no quantum states"),
         ([], {}, "at least one"),
     ],
 )

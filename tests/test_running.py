@@ -48,6 +48,22 @@ def test_at_three_quarters_there_is_no_optimum(run):
     assert "no Helstrom axis" in result.summary["notes"][0]
 
 
+def test_a_measurement_that_always_guesses_has_no_axis(run):
+    words = "method=tomography ansatz=rotation problem.priors=[0.9,0.1] noise.p=0.5"
+    assert (
+        run(*words.split(), sigma=0)
+        .rounds.query("round == 20")
+        .angular_distance.eq(np.pi / 2)
+        .all()
+    )
+
+
+def test_your_own_config_folder_adds_to_the_groups(run):
+    Path("mine/method").mkdir(parents=True)
+    Path("mine/method/quick.yaml").write_text("defaults: [fedavg, _self_]\nlr: 0.3\n")
+    assert run(method="quick", config_dir="mine").rounds.equals(run("method.lr=0.3").rounds)
+
+
 def test_labs_may_differ_in_samples_and_noise(run):
     result = run(
         "method.gradient=two_shot", clients=3, samples=[12, 6, 2], noise={"p": [0, 0.3, 0.6]}
@@ -87,6 +103,11 @@ def test_the_stored_config_runs_again_without_the_problem_file(run):
         ("repeats=2.5", "repeats: expected int, got 2.5"),
         ("repeats=100000000 clients=1000", "GB of memory"),
         ("samples=100000000", "at most 100,000 rounds"),
+        ("clients=100000 samples=100000", "clients × rounds"),
+        ("priors=[0.3,0.7]", "did you mean problem.priors?"),
+        ("-m sigma=range(0,1,x)", "range(start,stop,step)"),
+        ("-m sigma=range(0,1,0)", "range(start,stop,step)"),
+        ("-m sigma=0,1 hydra/launcher=joblib hydra.launcher.n_jobs=0", "1 or more"),
         ("method=sgd", "method: expected one of balanced, fedavg, local, tomography"),
         ("method=1", "method: expected"),
         ("method.lr=nan", "method.lr: expected"),
@@ -146,6 +167,8 @@ def test_an_interrupted_run_resumes_to_the_same_result(run, words, last_round):
         run(*words, out="broken", on_round=interrupt)
     with pytest.raises(qsd_flower.InputError, match="unfinished run with other settings"):
         run(*words, out="broken", seed=1)
+    with pytest.raises(qsd_flower.InputError, match="already holds"):
+        qsd_flower.solve("trine", out="broken")
     resumed, unbroken = run(*words, out="broken"), run(*words)
     for name in ("rounds.csv", "summary.json", "measurement.json"):
         assert (resumed.out / name).read_bytes() == (unbroken.out / name).read_bytes()

@@ -52,6 +52,26 @@ def test_a_sweep_does_only_what_is_missing_and_keeps_the_rest():
     assert last.results[["sigma", "seed"]].to_numpy().tolist() == [[0, 0], [1, 0], [2, 0], [2, 5]]
 
 
+def test_a_changed_file_replaces_its_row_and_keeps_the_old_result():
+    for ket in ([0, 1], [0.6, 0.8]):
+        Path("e.json").write_text(json.dumps({"states": [{"ket": [1, 0]}, {"ket": ket}]}))
+        result = without_report(*SMALL, "problem.file=e.json", "sigma=0,1", "out=s")
+    assert result.results.optimal_success.tolist() == pytest.approx([0.9, 0.9])
+    assert len(list(Path("s").glob("jobs/*/summary.json"))) == 4
+
+
+def test_a_sweep_over_methods_with_their_own_settings():
+    methods = [{"name": "fedavg", "lr": 0.3}, "tomography"]
+    table = qsd_flower.sweep(*SMALL, method=methods, problem={"priors": [[0.3, 0.7]]}).results
+    assert table.method.tolist() == ["fedavg", "tomography"]
+    assert table["method.lr"].fillna(0).tolist() == [0.3, 0]
+
+
+def test_reproduce_refuses_to_become_another_experiment(cli):
+    status, _, error = cli("reproduce", "fig2b", "sigma=0")
+    assert (status, "another experiment" in error) == (2, True)
+
+
 def test_a_failed_job_costs_no_other(cli, monkeypatch):
     from qsd_flower.federation.evaluator import Evaluator
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
 from hydra.types import RunMode
@@ -59,7 +60,7 @@ def config_loader(config_dir: str | None = None) -> ConfigLoaderImpl:
     setup_globals()
     search_path = create_config_search_path(str(CONF))
     if config_dir:
-        search_path.append("user", f"file://{config_dir}")
+        search_path.prepend("user", f"file://{config_dir}", SearchPathQuery(provider="schema"))
     return ConfigLoaderImpl(search_path)
 
 
@@ -89,6 +90,13 @@ def _assign(config: dict[str, Any], key: str, value: Any) -> None:
     for parent in parents:
         node = node.get(parent) if isinstance(node, dict) else None
     if isinstance(node, dict) and (last in node or key.startswith("+")):
+        if isinstance(node.get(last), dict) and not isinstance(value, dict):
+            rule = (
+                "a name"
+                if key in GROUPS
+                else f"one of its keys, as in {key}.{next(iter(node[last]))}=…"
+            )
+            raise InputError(f"{key}: expected {rule}, got {value!r:.60}")
         node[last] = value
         return
     known = [*config]
@@ -97,5 +105,6 @@ def _assign(config: dict[str, Any], key: str, value: Any) -> None:
     if parents and isinstance(node, dict) and "name" in node:
         own = ", ".join(name for name in node if name not in ("_target_", "name")) or "no settings"
         raise InputError(f"unknown key {key}: {parents[0]}={node['name']} has {own}")
-    close = difflib.get_close_matches(key, known, n=1)
+    close = [name for name in known if name.endswith(f".{key}")]
+    close += difflib.get_close_matches(key, known, n=1)
     raise InputError(f"unknown key {key}" + (f"; did you mean {close[0]}?" if close else ""))

@@ -1,6 +1,7 @@
 """From labs' measured counts to a measurement."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,13 @@ from typing import TYPE_CHECKING, Any
 from qsd_flower.components import build, convert
 from qsd_flower.errors import InputError
 from qsd_flower.experiments.composition import compose
-from qsd_flower.experiments.folders import RESULT_FILES, locked, make_folder, refuse_to_overwrite
+from qsd_flower.experiments.folders import (
+    MEASUREMENT_FILES,
+    RESULT_FILES,
+    locked,
+    make_folder,
+    refuse_to_overwrite,
+)
 from qsd_flower.experiments.overrides import gather
 from qsd_flower.experiments.report import report
 from qsd_flower.experiments.scoring import Lab, Priors, Score, each_lab, score_summary
@@ -24,7 +31,7 @@ from qsd_flower.quantum.measurement import Measurement
 if TYPE_CHECKING:
     import pandas as pd
 
-FIT_FILES = (*RESULT_FILES, "measurement.json", "measurement.qasm", "report.html")
+FIT_FILES = (*RESULT_FILES, *MEASUREMENT_FILES, "report.html")
 log = logging.getLogger(__name__)
 
 
@@ -59,6 +66,8 @@ def fit(
     is_remote = bool(getattr(runtime, "address", None))
     if not sources and not is_remote:
         raise InputError("give at least one counts file")
+    if not isinstance(priors, Mapping | str | None):
+        raise InputError(f'priors: expected a dict by label, or "observed", got {priors!r:.60}')
     named = (
         {str(label): prior for label, prior in priors.items()}
         if isinstance(priors, Mapping)
@@ -70,19 +79,25 @@ def fit(
     if out:
         refuse_to_overwrite(Path(out), FIT_FILES)
     paths = [
-        Path(source).expanduser().resolve() for source in sources if not isinstance(source, Mapping)
+        Path(source).expanduser().resolve() for source in sources if isinstance(source, str | Path)
     ]
     if len(set(paths)) < len(paths):
         raise InputError("a file is given twice; its shots would count as new ones")
     local = Labs(settings=[{"counts": str(path)} for path in paths])
     if runtime.shares_memory or len(paths) < len(sources):
         local = Labs(objects=[load_counts(source) for source in sources])
-    result = runtime.execute(job, local, lambda event: log.warning(event["text"]))
-
     names = [f"lab-{lab}" for lab in range(clients)]
     if len(paths) == clients:
         stems = [path.stem for path in paths]
         names = stems if len(set(stems)) == clients else list(map(str, sources))
+    try:
+        result = runtime.execute(job, local, lambda event: log.warning(event["text"]))
+    except InputError as error:  # the server knows labs by number, and the user by file
+        name_of = {f"lab-{lab}": name for lab, name in enumerate(names)}
+        raise InputError(
+            re.sub(r"lab-\d+", lambda lab: name_of.get(lab[0], lab[0]), str(error))
+        ) from None
+
     summary: dict[str, Any] = score_summary(
         result["labels"], result["priors"], **result["held_out"]
     ) | {

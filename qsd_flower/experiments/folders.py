@@ -11,6 +11,8 @@ from filelock import FileLock, Timeout
 from qsd_flower.errors import InputError
 
 RESULT_FILES = ("summary.json", "results.csv", "sweep.json", "reproduction.json")
+# An unfinished run will still write its measurement, and has its config there already.
+MEASUREMENT_FILES = ("measurement.json", "measurement.qasm", "config.yaml")
 
 
 def make_folder(out: str | Path | None) -> Path:

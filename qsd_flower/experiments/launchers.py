@@ -49,9 +49,12 @@ def make_launcher(hydra: Values) -> Launch | None:
     overrides = [*QUIET, *(f"{key}={value}" for key, value in hydra.items())]
     loader = config_loader()
     try:
-        loader.load_configuration(None, overrides, RunMode.MULTIRUN)
+        checked = loader.load_configuration(None, overrides, RunMode.MULTIRUN)
     except HydraException as error:
-        raise InputError(str(error).splitlines()[0]) from None
+        lines = [str(one).partition("\n")[0] for one in (error, error.__cause__) if one]
+        raise InputError(": ".join(lines)) from None
+    if OmegaConf.select(checked, "hydra.launcher.n_jobs") == 0:
+        raise InputError("hydra.launcher.n_jobs: expected 1 or more, or -1 for every core, got 0")
 
     def launch(folders: Sequence[Path]) -> list[str | None]:
         if not folders:

@@ -60,8 +60,8 @@ def expand(values: Values) -> list[Values]:
     """Every combination of the swept values. The last key changes fastest."""
     axes = [value if isinstance(value, Swept) else [value] for value in values.values()]
     if not 1 <= prod(map(len, axes)) <= MAX_JOBS:
-        raise InputError(f"a sweep has 1 to {MAX_JOBS:,} jobs, got {prod(map(len, axes)):,}")
-    return [dict(zip(values, chosen, strict=True)) for chosen in product(*axes)]
+        raise InputError(f"a sweep must have 1 to {MAX_JOBS:,} jobs")
+    return [flatten(dict(zip(values, chosen, strict=True))) for chosen in product(*axes)]
 
 
 def swept_keys(values: Values) -> list[str]:
@@ -71,7 +71,7 @@ def swept_keys(values: Values) -> list[str]:
 def _is_whole(key: str, value: Mapping[str, Any]) -> bool:
     """Whether a mapping replaces its group, or is data, rather than changing some settings."""
     if key == "problem":
-        return ("name" not in value and "file" not in value) or "_target_" in value
+        return not value.keys() <= {"name", "file", "priors", "angle"}
     return "_target_" in value or "channels" in value
 
 
@@ -93,18 +93,19 @@ def _swept_if_list(key: str, value: Any) -> Any:
 
 
 def _parse(argument: str) -> tuple[str, Any]:
-    key, equals, text = argument.partition("=")
+    key, equals, text = str(argument).partition("=")
     if not equals or not re.fullmatch(r"\+{0,2}[\w./-]+", key):
         raise InputError(f"expected key=value, got {argument!r}")
     if key == "out" or key.lstrip("+").startswith("hydra"):
         return key, text.strip("'\"") if key == "out" else text
     try:
         override = OverridesParser.create().parse_override(argument)
-    except HydraException:  # Hydra's grammar has no room for paths such as "données (2).json"
-        return key, Swept(text.split(",")) if "," in text else text
-    if not override.is_sweep_override():
-        return key, override.value()
-    if not override.is_discrete_sweep() or isinstance(override.value(), Glob):
-        raise InputError(f"{key}: list the values to sweep, or give a range(start, stop, step)")
-    values = islice(override.sweep_iterator(), MAX_JOBS + 1)
-    return key, Swept(map(Override._convert_value, values))
+        if not override.is_sweep_override():
+            return key, override.value()
+        if override.is_discrete_sweep() and not isinstance(override.value(), Glob):
+            values = islice(override.sweep_iterator(), MAX_JOBS + 1)
+            return key, Swept(map(Override._convert_value, values))
+    except (HydraException, ValueError):
+        if key.endswith((".file", ".certificate")):  # the grammar has no room for "é (2).json"
+            return key, Swept(text.split(",")) if "," in text else text
+    raise InputError(f"{key}: expected a value, a,b,c or range(start,stop,step), got {text!r:.60}")

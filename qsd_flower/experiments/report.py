@@ -19,9 +19,9 @@ TABLE_COLUMNS = {
 }
 
 
-def report(folder: str | Path) -> Path:
+def report(folder: Any) -> Path:
     """Write `report.html`, and its plots, for a run, sweep, fit or reproduction."""
-    folder = Path(folder).expanduser()
+    folder = Path(getattr(folder, "out", folder)).expanduser()
     if (folder / "reproduction.json").exists():
         title, sections = "Reproduction", _reproduction(folder)
     elif (folder / "sweep.json").exists():
@@ -71,9 +71,9 @@ def _runs(folder: Path, rows: list[dict[str, Any]], keys: list[str]) -> list[Sec
 
 
 def _figure(row: dict[str, Any], key: str) -> Any:
-    high = row.get(key.replace("_mean", "_ci95_high"))
-    if key.endswith("_mean") and high is not None:
-        return f"{row[key]:.4f} ± {high - row[key]:.4f}"
+    low, high = (row.get(key.replace("_mean", f"_ci95_{end}")) for end in ("low", "high"))
+    if key.endswith("_mean") and low is not None and high is not None:
+        return f"{row[key]:.4f} ({low:.4f} to {high:.4f})"
     return f"{row[key]:,.0f}" if key == "shots" else row[key]
 
 
@@ -108,7 +108,7 @@ def _fit(folder: Path, summary: dict[str, Any]) -> list[Section]:
         ),
         Section(
             "Confusion matrix",
-            "Estimated on held-out shots; noise can take an entry a little below 0.",
+            "Estimated on held-out shots, with negative entries set to 0.",
             draw_confusion(summary, folder / "plots" / "confusion"),
         ),
         Section(

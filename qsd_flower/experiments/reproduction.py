@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from qsd_flower.components import convert
-from qsd_flower.errors import QsdError
+from qsd_flower.errors import InputError, QsdError
 from qsd_flower.experiments.experiment import Case, Experiment, find_experiments
 from qsd_flower.experiments.folders import make_folder, refuse_to_overwrite
 from qsd_flower.experiments.overrides import gather
@@ -22,6 +22,8 @@ from qsd_flower.files import write_json
 
 if TYPE_CHECKING:
     import pandas as pd
+
+FREE_SETTINGS = ("device", "runtime", "repeats", "seed", "hydra")
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,18 @@ def reproduce(
     on_experiment: Callable[[int, int, str], None] | None = None,
     **settings: Any,
 ) -> Reproduction:
-    """Run the studies named in `words`, "paper" by default. Other words are settings for all."""
+    """Run the studies named in `words`, "paper" by default. Other words are settings."""
     from qsd_flower.experiments.report import report
 
     experiments = find_experiments([word for word in words if "=" not in word] or ["paper"])
     values = gather([word for word in words if "=" in word], settings)
     out = values.pop("out", out)
+    for key in values:
+        if not key.lstrip("+").startswith(FREE_SETTINGS):
+            raise InputError(
+                f"{key} would make it another experiment; reproduce takes device, runtime, "
+                "repeats, seed and hydra/launcher, and `run -m` takes anything"
+            )
     for experiment in experiments.values():
         first = experiment.cases()[0].settings | values
         resolve({key: value for key, value in first.items() if "hydra" not in key})

@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from qsd_flower.errors import InputError
-from qsd_flower.experiments.folders import RESULT_FILES, locked, make_folder, refuse_to_overwrite
+from qsd_flower.experiments.folders import (
+    MEASUREMENT_FILES,
+    RESULT_FILES,
+    locked,
+    make_folder,
+    refuse_to_overwrite,
+)
 from qsd_flower.experiments.history import History
 from qsd_flower.experiments.overrides import gather
 from qsd_flower.experiments.results import RunResult, load_run
@@ -20,7 +26,7 @@ from qsd_flower.files import write_json, write_text
 from qsd_flower.quantum.measurement import Measurement
 
 OnRound = Callable[[dict[str, Any]], None]
-RUN_FILES = ("config.yaml", "rounds.csv", "measurement.json", "measurement.qasm", "convergence.png")
+RUN_FILES = (*MEASUREMENT_FILES, "rounds.csv", "per_round.csv", "axes.csv", "convergence.png")
 log = logging.getLogger(__name__)
 
 

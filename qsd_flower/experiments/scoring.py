@@ -40,10 +40,9 @@ class Score:
         return pd.DataFrame(self.summary["confusion"], index=labels, columns=labels)
 
 
-def score(
-    measurement: Measurement | str | Path, *labs: Lab | Sequence[Lab], priors: Priors = None
-) -> Score:
-    """The success of a measurement, its file or its folder, on the labs' pooled counts."""
+def score(measurement: Any, *labs: Lab | Sequence[Lab], priors: Priors = None) -> Score:
+    """The success on the labs' pooled counts of a measurement, or of a result, file or folder."""
+    measurement = getattr(measurement, "measurement", measurement)
     if not isinstance(measurement, Measurement):
         path = Path(measurement)
         measurement = read_measurement(path / "measurement.json" if path.is_dir() else path)

@@ -1,6 +1,6 @@
 """The certified optimum of an ensemble."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,8 @@ from qsd_flower.quantum.problems import Problem
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Priors = Sequence[float] | Mapping[str, float] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +53,7 @@ class Solution:
         return {name: getattr(self, name) for name in names}
 
 
-def solve(
-    ensemble: Any, priors: Sequence[float] | None = None, *, out: str | Path | None = None
-) -> Solution:
+def solve(ensemble: Any, priors: Priors = None, *, out: str | Path | None = None) -> Solution:
     """The minimum-error measurement of a file, a built-in problem's name, or a list of states.
 
     With `out`, `measurement.json` and `measurement.qasm` are written to that folder.
@@ -69,19 +69,23 @@ def solve(
         float(optimum.success_probability(optimum.pretty_good_povm(weighted), weighted)),
     )
     if out is not None:
-        from qsd_flower.experiments.folders import make_folder, refuse_to_overwrite
+        from qsd_flower.experiments.folders import (
+            MEASUREMENT_FILES,
+            make_folder,
+            refuse_to_overwrite,
+        )
 
-        refuse_to_overwrite(Path(out), ["measurement.json", "measurement.qasm"])
+        refuse_to_overwrite(Path(out), MEASUREMENT_FILES)
         solution.measurement.save(make_folder(out), **solution.figures())
     return solution
 
 
-def _load(ensemble: Any, priors: Sequence[float] | None) -> Ensemble:
+def _load(ensemble: Any, priors: Priors) -> Ensemble:
     if not isinstance(ensemble, str | Path):
         return make_ensemble(ensemble, priors)
     built_in = CONF / "problem" / f"{ensemble}.yaml"
     if str(ensemble).isidentifier() and not Path(ensemble).is_file() and built_in.is_file():
-        spec = read_document(built_in) | {"priors": priors}
+        spec = read_document(built_in)
         del spec["defaults"]
-        return build(spec, Problem, "problem").ensemble()
+        return make_ensemble(build(spec, Problem, "problem").ensemble(), priors)
     return read_ensemble(Path(ensemble).expanduser(), priors)

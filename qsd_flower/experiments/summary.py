@@ -16,6 +16,7 @@ from qsd_flower.quantum import bloch, reach
 from qsd_flower.quantum.optimum import optimal_povm, success_probability
 
 FORMAT_VERSION = 1
+LARGEST = dict(zip(METRICS, [np.pi, 1.0], strict=True))
 
 
 @cache
@@ -40,7 +41,10 @@ def summarise(job: Job, history: History, result: Event) -> dict[str, Any]:
         "labels": truth.labels,
         "repeats": job.repeats,
         "rounds": job.task.rounds,
-        **{name: describe(final[name]) if name in final else None for name in METRICS},
+        **{
+            name: describe(final[name], LARGEST[name]) if name in final else None
+            for name in METRICS
+        },
         "optimal_success": optimum,
         "reachable_success": reachable,
         "shots": history.per_round[-1]["shots"],
@@ -53,7 +57,7 @@ def summarise(job: Job, history: History, result: Event) -> dict[str, Any]:
     return summary | {"notes": _notes(job, history, result, summary), "versions": versions()}
 
 
-def describe(values: Array) -> dict[str, Any]:
+def describe(values: Array, largest: float) -> dict[str, Any]:
     """Over repeats. `ci95` is Student's interval of the mean; `median_ci95` is by ranks."""
     from scipy.special import stdtrit
 
@@ -65,7 +69,7 @@ def describe(values: Array) -> dict[str, Any]:
     margin = float(stdtrit(count - 1, 0.975)) * std / count**0.5
     rank = max(int(count / 2 - 0.98 * count**0.5 - 0.5), 0)
     intervals = {
-        "ci95": [mean - margin, mean + margin],
+        "ci95": [max(mean - margin, 0.0), min(mean + margin, largest)],
         "median_ci95": ordered[[rank, -1 - rank]].tolist(),
     }
     return statistics | {"std": std, **intervals}
@@ -81,7 +85,7 @@ def _notes(job: Job, history: History, result: Event, summary: dict[str, Any]) -
     if (shortfall := optimum - summary["reachable_success"]) > 2 * reach.CLOSE:
         notes.append(
             f"ansatz={job.ansatz['name']} falls {shortfall:.4f} short of the optimum at the best "
-            "angles found; more layers or ancillas can close the gap."
+            "angles found; a layered ansatz with more layers or ancillas can close the gap."
         )
     notes += [
         f"No lab had a sample of {label!r} in {share:.1%} of the repeats."

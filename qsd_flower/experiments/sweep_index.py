@@ -1,6 +1,7 @@
 """`sweep.json`, the list of every job in a sweep's folder, and `results.csv`, made from it."""
 
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from qsd_flower.experiments.tables import write_table
 from qsd_flower.files import read_document, write_json
 
 Row = dict[str, Any]
+log = logging.getLogger(__name__)
 
 
 def job_folder(sweep: Path, job: str) -> Path:
@@ -48,8 +50,17 @@ class SweepIndex:
         ]
         swept = [key.lstrip("+") for key in keys if not _is_incidental(key)]
         self.keys = list(dict.fromkeys([*self.keys, *swept, *differing]))
+        self._drop_outdated(set(filter(None, ids)))
         document = {"format_version": FORMAT_VERSION, "keys": self.keys, "jobs": self.jobs}
         write_json(self.folder / "sweep.json", document)
+
+    def _drop_outdated(self, current: set[str]) -> None:
+        """The same settings name another job once a file that they refer to has changed."""
+        places = {job: tuple(self.value(job, key) for key in self.keys) for job in self.jobs}
+        taken = {places[job] for job in current}
+        for job in [job for job in self.jobs if job not in current and places[job] in taken]:
+            log.warning("jobs/%s is outdated and leaves the table; its files stay", job)
+            del self.jobs[job]
 
     def value(self, job: str, key: str) -> Any:
         """As it was given; or, for a key that this job left alone, the default that it got."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qsd_flower.errors import InputError, one_line
-from qsd_flower.experiments.folders import locked, make_folder, refuse_to_overwrite
+from qsd_flower.experiments.folders import RESULT_FILES, locked, make_folder, refuse_to_overwrite
 from qsd_flower.experiments.launchers import make_launcher, run_stored_job
 from qsd_flower.experiments.overrides import Values, expand, gather, swept_keys
 from qsd_flower.experiments.report import report
@@ -114,7 +114,5 @@ def run_jobs(
 def _claim(out: Path | None) -> Path:
     folder = make_folder(out)
     if not (folder / "sweep.json").exists():
-        refuse_to_overwrite(
-            folder, ["summary.json", "results.csv", "report.html", "reproduction.json"]
-        )
+        refuse_to_overwrite(folder, [*RESULT_FILES, "report.html", "config.yaml"])
     return folder

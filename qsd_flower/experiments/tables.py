@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from qsd_flower.errors import InputError
 from qsd_flower.files import atomically
 
 
@@ -18,15 +21,16 @@ def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
 
 def read_numbers(path: Path) -> dict[str, Any]:
     """A table of numbers, as one array per column; an empty cell is NaN."""
-    import numpy as np
-
-    with path.open(encoding="utf-8", newline="") as file:
-        columns = zip(*csv.reader(file), strict=True)
+    try:
+        with path.open(encoding="utf-8", newline="") as file:
+            header, first, *rest = csv.reader(file)
         return {
             name: np.array([float(cell or "nan") for cell in cells])
-            for name, *cells in columns
+            for name, *cells in zip(header, first, *rest, strict=True)
             if name != "labs"
         }
+    except (OSError, ValueError):
+        raise InputError(f"{path} is missing or damaged") from None
 
 
 def _as_text(cell: Any) -> Any:

@@ -31,6 +31,7 @@ from qsd_flower.quantum.problems import Problem
 
 MAX_TRAINING_QUBITS = 4
 MAX_ROUNDS = 100_000
+MAX_MESSAGES = 10_000_000
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
@@ -77,6 +78,8 @@ class Job(Settings, tag=True):
             raise InputError(
                 f"samples / sync_every: at most {MAX_ROUNDS:,} rounds, got {job.task.rounds:,}"
             )
+        if (messages := job.clients * job.task.rounds) > MAX_MESSAGES:
+            raise InputError(f"clients × rounds: at most {MAX_MESSAGES:,}, got {messages:,}")
         job.sources  # noqa: B018 (checks the noise)
         job.noise = {
             key: value if key == "channels" else np.array(value, float).tolist()

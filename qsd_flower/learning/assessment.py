@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from qsd_flower.arrays import Array
+from qsd_flower.components import choose
 from qsd_flower.errors import InputError
 from qsd_flower.learning.disagreement import find_disagreements
 from qsd_flower.learning.estimation import estimate_states
@@ -34,10 +35,8 @@ class Assessment:
 def named_priors(priors: Mapping[str, Any] | str | None, labels: Sequence[str]) -> Array | None:
     """The priors in the order of `labels`: equal if not given, and None if "observed"."""
     if isinstance(priors, str):
-        return None
-    for label in (priors or {}).keys() - set(labels):
-        raise InputError(f"priors: no lab has label {label!r}; there are {', '.join(labels):.200}")
-    return checked_priors([(priors or {}).get(label) for label in labels], labels)
+        return choose({"observed": None}, priors, "priors")
+    return checked_priors(priors or {}, labels)
 
 
 def assess(learned: Learned, tables: Array, priors: Array, labels: tuple[str, ...]) -> Assessment:

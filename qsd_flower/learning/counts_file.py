@@ -18,6 +18,8 @@ HEADER_WITHIN = 1 << 16  # characters
 
 def load_counts(source: str | Path | Mapping[Any, Any]) -> Counts:
     """From a file, or from Qiskit's count dictionaries."""
+    if not isinstance(source, str | Path | Mapping):
+        raise InputError(f"a lab is a file or a dict of counts, got a {type(source).__name__}")
     if isinstance(source, Mapping):
         return counts_from_qiskit(source)
     return read_counts(Path(source).expanduser())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsd_flower.arrays import Array
+from qsd_flower.errors import InputError
 from qsd_flower.quantum.paulis import expectations, measured_strings, outcome_signs
 
 FOLDS = 10
@@ -13,7 +14,10 @@ PSEUDO_SHOTS = 2  # per label and basis, so that a few equal outcomes do not cla
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """`confusion[k, j]` is the chance of answer j for class k; noise can take it below 0."""
+    """`confusion[k, j]` is the chance of answer j for class k.
+
+    Noise can take an estimate outside the possible range; it is then brought back into it.
+    """
 
     success: float
     ci95: tuple[float, float]
@@ -56,5 +60,12 @@ def estimate_success(povms: Array, folds: Array, priors: Array) -> Estimate:
 
     # Each fold also helped to fit the other folds' POVMs; a jackknife adds that covariance.
     total = variance(worth).mean() + (count - 1) * variance(worth - worth.mean(axis=0)).mean()
-    low, middle, high = np.clip(success + 1.96 * np.sqrt(total) * np.arange(-1, 2), 0, 1).tolist()
-    return Estimate(middle, (low, high), confusion)
+    margin, possible = 1.96 * float(np.sqrt(total)), min(max(success, 0.0), 1.0)
+    if abs(success - possible) > 2 * margin + 1e-9:
+        raise InputError(
+            f"no quantum states give these counts: the success comes out as {success:.3f}; check "
+            "that every lab and basis means the same states by its labels"
+        )
+    chances = confusion.clip(1e-12)
+    interval = max(possible - margin, 0.0), min(possible + margin, 1.0)
+    return Estimate(possible, interval, chances / chances.sum(axis=1, keepdims=True))

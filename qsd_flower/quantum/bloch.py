@@ -38,7 +38,11 @@ def angular_distance(axes: Array, target: Array) -> Array:
     A measurement that always gives one answer has no axis; it counts as π/2, like a random one.
     """
     across, along = np.linalg.norm(np.cross(axes, target), axis=-1), axes @ target
-    return np.where(across + np.abs(along) > NEGLIGIBLE**2, np.arctan2(across, along), np.pi / 2)
+    return np.where(
+        across + np.abs(along) > NEGLIGIBLE * np.linalg.norm(target),
+        np.arctan2(across, along),
+        np.pi / 2,
+    )
 
 
 def shot_noise_bound(ensemble: Ensemble, vector: Array, shots: Array) -> Array:

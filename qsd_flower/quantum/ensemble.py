@@ -1,6 +1,6 @@
 """Labelled states with priors, and the checks that they are physical."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,8 +96,16 @@ def checked_density(matrix: Array) -> Array:
     return (repaired + dagger(repaired)) / 2
 
 
-def checked_priors(priors: Sequence[Any], labels: Sequence[str]) -> Array:
-    """Priors that sum to 1 up to rounding, normalised; equal ones if none is given."""
+def checked_priors(priors: Any, labels: Sequence[str]) -> Array:
+    """Priors that sum to 1 up to rounding, normalised; equal ones if none is given.
+
+    They are a list in the order of `labels`, or a mapping by label.
+    """
+    if isinstance(priors, Mapping):
+        for label in priors.keys() - set(labels):
+            raise InputError(f"priors: no label {label!r}; there are {', '.join(labels):.200}")
+        priors = [priors.get(label) for label in labels]
+    priors = np.atleast_1d(np.array(priors, object))
     if len(priors) != len(labels):
         raise InputError(f"expected {len(labels)} priors, one per state, got {len(priors)}")
     if all(prior is None for prior in priors):

@@ -22,7 +22,7 @@ from qsd_flower.quantum.ensemble import (
 FORMS = ("ket", "density", "label", "qasm")
 
 
-def read_ensemble(path: Path, priors: Sequence[Any] | None = None) -> Ensemble:
+def read_ensemble(path: Path, priors: Any = None) -> Ensemble:
     document = read_document(path)
     try:
         states = _lower_keys(document).get("states") if isinstance(document, dict) else None
@@ -33,9 +33,7 @@ def read_ensemble(path: Path, priors: Sequence[Any] | None = None) -> Ensemble:
         raise InputError(f"{path}: {error}") from None
 
 
-def make_ensemble(
-    states: Any, priors: Sequence[Any] | None = None, *, folder: Path = Path()
-) -> Ensemble:
+def make_ensemble(states: Any, priors: Any = None, *, folder: Path = Path()) -> Ensemble:
     """An ensemble from a list of states, or a mapping from name to state.
 
     A state is an entry of an ensemble file, a Qiskit `Statevector`, `DensityMatrix`,
@@ -47,6 +45,8 @@ def make_ensemble(
         states = states.get("states") or [
             {"name": name, **_as_entry(state)} for name, state in states.items()
         ]
+    if not isinstance(states, Sequence | np.ndarray):
+        raise InputError(f"expected a list or a dict of states, got {states!r:.60}")
     if not 2 <= len(states) <= MAX_STATES:
         raise InputError(f"an ensemble needs 2 to {MAX_STATES} states, got {len(states)}")
     entries = [_as_entry(state) for state in states]
@@ -81,7 +81,7 @@ def _as_entry(state: Any) -> dict[str, Any]:
         return {"label": state}
     if hasattr(state, "qubits"):
         return {"ket": _prepared_ket(state)}
-    values = np.asarray(state)
+    values = np.squeeze(np.asarray(state))
     return {"ket" if values.ndim == 1 else "density": values.tolist()}
 
 

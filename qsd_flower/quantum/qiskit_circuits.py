@@ -65,6 +65,8 @@ def ansatz_from_qiskit(
 
 def gates_of(circuit: QuantumCircuit) -> tuple[Gate, ...]:
     """The circuit as rotations and CNOTs. Refuses one for which the shift rule is wrong."""
+    for step in (step for step in circuit.data if step.is_control_flow()):
+        raise InputError(f"ansatz: only gates and final measurements can be used: {step.name}")
     passes = [  # `transpile` would spend a second on loading plugins
         HighLevelSynthesis(
             equivalence_library=SessionEquivalenceLibrary,
@@ -76,7 +78,7 @@ def gates_of(circuit: QuantumCircuit) -> tuple[Gate, ...]:
     try:
         basic = PassManager(passes).run(circuit)
     except QiskitError as error:
-        raise InputError(f"ansatz: the circuit cannot be decomposed: {error}") from None
+        raise InputError(f"ansatz: the circuit cannot be decomposed: {error!s:.120}") from None
     turning = [
         parameter
         for step in basic.data

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.figure import Figure
 
 from qsd_flower.files import atomically
@@ -113,14 +114,14 @@ def log_scale(axis: Any, which: str) -> None:
     """With plain numbers as tick labels."""
     axis.set(**{f"{which}scale": "log"})
     ticks = getattr(axis, f"{which}axis")
-    ticks.set_major_locator(mpl.ticker.LogLocator(subs=(1, 2, 5)))
+    low, high = ticks.get_data_interval()
+    ticks.set_major_locator(mpl.ticker.LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,)))
     ticks.set_major_formatter("{x:g}")
     ticks.set_minor_locator(mpl.ticker.NullLocator())
 
 
 def draw_intervals(axis: Any, x: Any, points: Sequence[Any], **style: Any) -> None:
-    """`points` are (mean, upper end of its interval or None)."""
-    errors = [0 if high is None else high - mean for mean, high in points]
-    axis.errorbar(
-        x, [mean for mean, _ in points], errors, marker="o", markersize=4, capsize=2, **style
-    )
+    """`points` are (mean, low, high); one repeat has no interval, and None for its ends."""
+    means, lows, highs = np.array(points, float).T
+    errors = np.nan_to_num([means - lows, highs - means]).clip(0)
+    axis.errorbar(x, means, errors, marker="o", markersize=4, capsize=2, **style)

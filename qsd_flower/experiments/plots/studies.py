@@ -97,9 +97,9 @@ def _lines(axis: Any, metric: str, x: str, results: Results) -> None:
         axis.locator_params(axis="x", integer=True)
 
 
-def _points(results: Results, metric: str) -> list[tuple[float, float | None]]:
+def _points(results: Results, metric: str) -> list[Any]:
     statistics = [run.summary[metric] for _, run in results]
-    return [(one["mean"], one["ci95"] and one["ci95"][1]) for one in statistics]
+    return [(one["mean"], *(one["ci95"] or (None, None))) for one in statistics]
 
 
 PLOTS = {"boxes": _boxes, "curves": _curves, "agreement": _agreement, "lines": _lines}

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from qsd_flower.experiments.plots.canvas import BOUND, canvas, colour, draw_intervals, label, short
+from qsd_flower.experiments.plots.canvas import (
+    BOUND,
+    canvas,
+    colour,
+    draw_intervals,
+    label,
+    log_scale,
+    short,
+)
 from qsd_flower.experiments.plots.convergence import draw_bound, draw_curve
 from qsd_flower.experiments.results import read_stored
 from qsd_flower.experiments.tables import read_numbers
@@ -99,7 +107,9 @@ class _Plots:
             "vmin": min(row[column] for row in self.rows),
             "vmax": max(row[column] for row in self.rows),
         }
-        with self.canvas("heat_map", panels, size=(3.2, 2.6), columns=3) as axes:
+        with self.canvas(
+            "heat_map", panels, size=(3.2, 2.6), columns=3, margins=(1.1, 0.6, 0.5, 0.55)
+        ) as axes:
             for axis, (title, rows) in zip(axes, panels.items(), strict=True):
                 grid = np.full((len(ys), len(xs)), np.nan)
                 for row in rows:
@@ -113,7 +123,9 @@ class _Plots:
                     axis.figure.colorbar(image, cax=axis.inset_axes((1.02, 0, 0.03, 1)))
                 _name_ticks(axis.xaxis, xs)
                 _name_ticks(axis.yaxis, ys)
-                axis.set(title=title, xlabel=label(x), ylabel=label(y))
+                axis.set(
+                    title=f"{label(self.metric)}\n{title}".strip(), xlabel=label(x), ylabel=label(y)
+                )
         text = f"{label(self.metric)}: the mean at the last round."
         return "Heat map", text + note, self.folder / "heat_map.png"
 
@@ -132,16 +144,19 @@ class _Plots:
                     own.sort(key=lambda row: xs.index(row[x]))
                     places = [row[x] if numeric else xs.index(row[x]) for row in own]
                     points = [
-                        (row[f"{self.metric}_mean"], row[f"{self.metric}_ci95_high"]) for row in own
+                        [row[f"{self.metric}_{part}"] for part in ("mean", "ci95_low", "ci95_high")]
+                        for row in own
                     ]
                     style = {"color": colour(index), "linestyle": "-" if numeric else "none"}
                     draw_intervals(axis, places, points, label=name, **style)
                     if None not in (limits := [row[limit] for row in own]):
-                        axis.plot(places, limits, **BOUND | {"color": colour(index)}, marker="_")
-                        axis.plot([], [], label=limit_name, **BOUND)
+                        dashes = {} if numeric else {"linestyle": "none", "markersize": 16}
+                        axis.plot(places, limits, label=limit_name, marker="_", **BOUND | dashes)
                 if not numeric:
                     _name_ticks(axis.xaxis, xs)
                     axis.margins(x=0.2)
+                elif xs[0] > 0 and xs[-1] >= 30 * xs[0]:
+                    log_scale(axis, "x")
                 axis.set(title=title, xlabel=label(x))
             _label_first_column(axes, label(self.metric))
         text = "Means at the last round, with 95% intervals. Methods may differ in shots."

@@ -48,8 +48,10 @@ def write_federation(
     folder: Path, *, labs: int, remote: int, host: str | None, port: int, image: str
 ) -> None:
     """A federation of `labs` labs, of which the last `remote` run on other hosts."""
-    if not 1 <= labs <= MAX_LABS or not 0 <= remote <= labs or not 1 <= port <= 65535:
-        raise InputError(f"expected 1 to {MAX_LABS} labs, no more remote ones, and a valid port")
+    ranges = [("labs", labs, 1, MAX_LABS), ("remote", remote, 0, labs), ("port", port, 1, 65535)]
+    for name, value, low, high in ranges:
+        if not low <= value <= high:
+            raise InputError(f"--{name}: expected {low} to {high}, got {value}")
     if remote and not host:
         raise InputError("remote labs need --host, the name by which they reach this machine")
     if host and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]*", host):
