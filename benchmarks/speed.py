@@ -228,11 +228,7 @@ def fit() -> Iterator[Row]:
 
 def runtimes() -> Iterator[Row]:
     """Time per round of the default job on Aer. The baseline is an empty stock Flower app."""
-    for runtime, nodes, target in [
-        ("deployment", 3, 2),
-        ("deployment", 10, 2),
-        ("simulation", 10, 1),
-    ]:
+    for runtime, nodes in [("deployment", 3), ("deployment", 10), ("simulation", 10)]:
         simulated, ends = runtime == "simulation", {}
         with private_ray() if simulated else contextlib.nullcontext():
             stock = stock_flower.seconds_per_round(
@@ -243,9 +239,7 @@ def runtimes() -> Iterator[Row]:
             ends[row["round"]] = time.perf_counter()
 
         qsd_flower.run(runtime=runtime, clients=nodes, on_round=note)
-        yield against(
-            f"`runtime={runtime} clients={nodes}`", stock, (ends[20] - ends[1]) / 19, target=target
-        )
+        yield against(f"`runtime={runtime} clients={nodes}`", stock, (ends[20] - ends[1]) / 19)
     qsd_flower.run(on_round=note)
     yield against(
         "`runtime=inprocess`, against the stock simulation", stock, (ends[20] - ends[1]) / 19

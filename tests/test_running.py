@@ -188,3 +188,17 @@ def test_heavy_imports_happen_only_where_needed(words, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "qsd_flower.cli.main" in imported
     assert imported.isdisjoint(unwanted.split())
+
+
+@pytest.mark.slow
+def test_a_million_repeats_fit_in_two_gigabytes():
+    # A child's peak starts from its parent's, so a small process goes between.
+    launcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    job = [sys.executable, "-m", "qsd_flower", "run", "device=numpy", "repeats=1000000", "out=big"]
+    kilobytes = subprocess.check_output([sys.executable, "-c", launcher, *job]).split()[-1]
+    Path("big/rounds.csv").unlink()
+    assert int(kilobytes) < 2_000_000
+    assert qsd_flower.load_run("big").angular_distance.mean == pytest.approx(0.122, abs=0.005)

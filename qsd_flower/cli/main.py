@@ -94,8 +94,7 @@ def _add_deploy(deploy: argparse.ArgumentParser) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    # Searching the libraries' objects for garbage, on import and on exit, outlasts a small job.
-    gc.set_threshold(50_000)
+    # Searching the libraries' objects for garbage on exit would outlast a small job.
     atexit.register(gc.freeze)
     parser = build_parser()
     arguments, rest = parser.parse_known_args(argv)
