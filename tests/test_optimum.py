@@ -114,3 +114,10 @@ def test_confusion_has_states_in_rows():
     ).confusion
     assert confusion.loc["zero", "zero"] == pytest.approx(1)
     assert confusion.loc["plus", "zero"] == pytest.approx(0.5)
+
+
+def test_an_export_under_the_home_folder_is_kept_too(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    qsd_flower.solve("trine", out="~/best")
+    with pytest.raises(qsd_flower.InputError, match="already holds"):
+        qsd_flower.solve("bb84", out="~/best")

@@ -31,7 +31,7 @@ def make_folder(out: str | Path | None) -> Path:
 
 def refuse_to_overwrite(folder: Path, names: Iterable[str]) -> None:
     for name in names:
-        if (folder / name).exists():
+        if (folder / name).expanduser().exists():
             raise InputError(f"{folder} already holds {name}; choose another folder")
 
 
