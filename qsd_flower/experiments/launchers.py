@@ -44,10 +44,11 @@ def make_launcher(hydra: Values) -> Launch | None:
             raise InputError(f"{key}: of Hydra's own settings only the launcher's apply; see out=")
     if not hydra:
         return None
-    if hydra.get("hydra/launcher") == "ray" and "ray" not in _launchers():
+    loader = config_loader()
+    installed = loader.get_group_options("hydra/launcher")
+    if hydra.get("hydra/launcher") == "ray" and "ray" not in installed:
         raise InputError("hydra/launcher=ray needs the extra: pip install 'qsd-flower[ray]'")
     overrides = [*QUIET, *(f"{key}={value}" for key, value in hydra.items())]
-    loader = config_loader()
     try:
         checked = loader.load_configuration(None, overrides, RunMode.MULTIRUN)
     except HydraException as error:
@@ -80,10 +81,6 @@ def make_launcher(hydra: Values) -> Launch | None:
                 return [None if is_done else one_line(error) for is_done in done]
 
     return launch
-
-
-def _launchers() -> list[str]:
-    return config_loader().get_group_options("hydra/launcher")
 
 
 def _task(config: Any) -> list[str | None]:

@@ -68,6 +68,11 @@ def swept_keys(values: Values) -> list[str]:
     return [key for key, value in values.items() if isinstance(value, Swept)]
 
 
+def is_hydra_key(key: str) -> bool:
+    """Whether a setting is Hydra's own, and so no part of a job."""
+    return key.lstrip("+").startswith("hydra")
+
+
 def _is_whole(key: str, value: Mapping[str, Any]) -> bool:
     """Whether a mapping replaces its group, or is data, rather than changing some settings."""
     if key == "problem":
@@ -96,7 +101,7 @@ def _parse(argument: str) -> tuple[str, Any]:
     key, equals, text = str(argument).partition("=")
     if not equals or not re.fullmatch(r"\+{0,2}[\w./-]+", key):
         raise InputError(f"expected key=value, got {argument!r}")
-    if key == "out" or key.lstrip("+").startswith("hydra"):
+    if key == "out" or is_hydra_key(key):
         return key, text.strip("'\"") if key == "out" else text
     try:
         override = OverridesParser.create().parse_override(argument)

@@ -11,7 +11,7 @@ from qsd_flower.components import convert
 from qsd_flower.errors import InputError, QsdError
 from qsd_flower.experiments.experiment import Case, Experiment, find_experiments
 from qsd_flower.experiments.folders import make_folder, refuse_to_overwrite
-from qsd_flower.experiments.overrides import gather
+from qsd_flower.experiments.overrides import gather, is_hydra_key
 from qsd_flower.experiments.results import RunResult, load_run, read_stored
 from qsd_flower.experiments.settings import resolve
 from qsd_flower.experiments.summary import FORMAT_VERSION
@@ -23,7 +23,7 @@ from qsd_flower.files import write_json
 if TYPE_CHECKING:
     import pandas as pd
 
-FREE_SETTINGS = ("device", "runtime", "repeats", "seed", "hydra")
+FREE_SETTINGS = ("device", "runtime", "repeats", "seed")
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,14 @@ def reproduce(
     values = gather([word for word in words if "=" in word], settings)
     out = values.pop("out", out)
     for key in values:
-        if not key.lstrip("+").startswith(FREE_SETTINGS):
+        if not (is_hydra_key(key) or key.lstrip("+").startswith(FREE_SETTINGS)):
             raise InputError(
                 f"{key} would make it another experiment; reproduce takes device, runtime, "
                 "repeats, seed and hydra/launcher, and `run -m` takes anything"
             )
     for experiment in experiments.values():
         first = experiment.cases()[0].settings | values
-        resolve({key: value for key, value in first.items() if "hydra" not in key})
+        resolve({key: value for key, value in first.items() if not is_hydra_key(key)})
     folder = make_folder(out)
     index = folder / "reproduction.json"
     if not index.exists():

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from qsd_flower.experiments.history import METRICS
-from qsd_flower.experiments.overrides import Values
+from qsd_flower.experiments.overrides import Values, is_hydra_key
 from qsd_flower.experiments.results import read_stored
 from qsd_flower.experiments.summary import FORMAT_VERSION
 from qsd_flower.experiments.tables import write_table
@@ -104,7 +104,7 @@ def summary_columns(folder: Path) -> Row:
 
 
 def _is_incidental(key: str) -> bool:
-    return key == "out" or key.lstrip("+").startswith(("hydra", "runtime."))
+    return key == "out" or is_hydra_key(key) or key.lstrip("+").startswith("runtime.")
 
 
 def _cell(value: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from qsd_flower.errors import InputError, one_line
 from qsd_flower.experiments.folders import RESULT_FILES, locked, make_folder, refuse_to_overwrite
 from qsd_flower.experiments.launchers import make_launcher, run_stored_job
-from qsd_flower.experiments.overrides import Values, expand, gather, swept_keys
+from qsd_flower.experiments.overrides import Values, expand, gather, is_hydra_key, swept_keys
 from qsd_flower.experiments.report import report
 from qsd_flower.experiments.results import RunResult, load_run, read_frame
 from qsd_flower.experiments.settings import resolve
@@ -68,7 +68,7 @@ def run_jobs(
     on_job: OnJob | None = None,
 ) -> SweepResult:
     """Run those of `jobs` that have no result yet. They differ in `keys`."""
-    hydra = {key: value for key, value in jobs[0].items() if key.lstrip("+").startswith("hydra")}
+    hydra = {key: value for key, value in jobs[0].items() if is_hydra_key(key)}
     launcher = make_launcher(hydra)
     if "out" in keys:
         raise InputError("out: a sweep has one folder")
