@@ -10,8 +10,8 @@ import tempfile
 import numpy as np
 
 import qsd_flower
-from qsd_flower.experiments.experiment import find_experiments
-from qsd_flower.experiments.results import RunResult
+from qsd_flower.store.experiment import find_experiments
+from qsd_flower.store.results import RunResult
 
 SEED = int(sys.argv[1]) if sys.argv[1:] else 0
 METHODS = ("balanced", "tomography")

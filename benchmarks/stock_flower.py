@@ -7,9 +7,9 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from qsd_flower.federation.deploy.control import Control
-from qsd_flower.federation.deploy.layout import write_credentials
-from qsd_flower.federation.deploy.loopback import free_port
+from qsd_flower.deploy.control import Control
+from qsd_flower.deploy.layout import write_credentials
+from qsd_flower.deploy.loopback import free_port
 
 PYPROJECT = """
 [project]

@@ -8,14 +8,14 @@ from qsd_flower.errors import FederationError, InputError, QsdError
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from qsd_flower.experiments.fitting import fit
-    from qsd_flower.experiments.report import report
-    from qsd_flower.experiments.reproduction import reproduce
-    from qsd_flower.experiments.results import load_run
-    from qsd_flower.experiments.running import run
-    from qsd_flower.experiments.scoring import score
-    from qsd_flower.experiments.solving import solve
-    from qsd_flower.experiments.sweeping import sweep
+    from qsd_flower.api.fit import fit
+    from qsd_flower.api.reproduce import reproduce
+    from qsd_flower.api.run import run
+    from qsd_flower.api.score import score
+    from qsd_flower.api.solve import solve
+    from qsd_flower.api.sweep import sweep
+    from qsd_flower.reporting.report import report
+    from qsd_flower.store.results import load_run
 
 __all__ = [
     "FederationError",
@@ -32,14 +32,9 @@ __all__ = [
 ]
 
 _MODULES = {
-    "fit": "fitting",
-    "load_run": "results",
-    "report": "report",
-    "reproduce": "reproduction",
-    "run": "running",
-    "score": "scoring",
-    "solve": "solving",
-    "sweep": "sweeping",
+    **{name: f"api.{name}" for name in ("fit", "reproduce", "run", "score", "solve", "sweep")},
+    "load_run": "store.results",
+    "report": "reporting.report",
 }
 
 
@@ -47,4 +42,4 @@ def __getattr__(name: str) -> Any:
     """Each function is imported on first use, so that importing the package costs nothing."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"qsd_flower.experiments.{_MODULES[name]}"), name)
+    return getattr(import_module(f"qsd_flower.{_MODULES[name]}"), name)

@@ -19,7 +19,7 @@ def rng():
 @pytest.fixture
 def run(monkeypatch):
     """`qsd_flower.run` on NumPy, without the plot, which takes longer than a small job."""
-    monkeypatch.setattr("qsd_flower.experiments.plots.convergence.draw_run", lambda *_: None)
+    monkeypatch.setattr("qsd_flower.reporting.plots.convergence.draw_run", lambda *_: None)
     return lambda *words, **settings: qsd_flower.run("device=numpy", *words, **settings)
 
 

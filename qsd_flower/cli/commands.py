@@ -12,12 +12,12 @@ from qsd_flower.cli.progress import progress
 from qsd_flower.errors import InputError
 
 if TYPE_CHECKING:
-    from qsd_flower.experiments.settings import RunSettings
+    from qsd_flower.config.settings import RunSettings
 
 
 def run(arguments: Namespace) -> int:
-    from qsd_flower.experiments.overrides import gather
-    from qsd_flower.experiments.settings import resolve
+    from qsd_flower.config.overrides import gather
+    from qsd_flower.config.settings import resolve
 
     words = [*_standing_settings(), *arguments.words]
     if arguments.multirun and not arguments.show:
@@ -30,8 +30,8 @@ def run(arguments: Namespace) -> int:
 
 
 def run_and_describe(settings: "RunSettings") -> int:
-    from qsd_flower.experiments.describe import describe_round, describe_run
-    from qsd_flower.experiments.running import run_with
+    from qsd_flower.api.run import run_with
+    from qsd_flower.reporting.describe import describe_round, describe_run
 
     rounds = settings.job.task.rounds
     with progress() as show:
@@ -49,14 +49,14 @@ def _sweep(words: list[str], arguments: Namespace) -> int:
             config_dir=arguments.config_dir,
             on_job=lambda done, total: show(done, total, f"job {done} of {total}"),
         )
-    from qsd_flower.experiments.describe import describe_sweep
+    from qsd_flower.reporting.describe import describe_sweep
 
     print(describe_sweep(result))
     return int(bool(result.failures))
 
 
 def reproduce(arguments: Namespace) -> int:
-    from qsd_flower.experiments.describe import describe_reproduction
+    from qsd_flower.reporting.describe import describe_reproduction
 
     with progress() as show:
         result = qsd_flower.reproduce(*arguments.words, out=arguments.out, on_experiment=show)
@@ -84,7 +84,7 @@ def solve(arguments: Namespace) -> int:
 
 
 def fit(arguments: Namespace) -> int:
-    from qsd_flower.experiments.describe import columns, fit_rows, lab_rows
+    from qsd_flower.reporting.describe import columns, fit_rows, lab_rows
 
     files = [word for word in arguments.words if "=" not in word or Path(word).exists()]
     settings = [*_standing_settings(), *(word for word in arguments.words if word not in files)]
@@ -96,7 +96,7 @@ def fit(arguments: Namespace) -> int:
 
 
 def score(arguments: Namespace) -> int:
-    from qsd_flower.experiments.describe import with_interval
+    from qsd_flower.reporting.describe import with_interval
 
     priors = _priors(arguments.priors)
     result = qsd_flower.score(arguments.measurement, *arguments.words, priors=priors)
@@ -107,7 +107,7 @@ def score(arguments: Namespace) -> int:
 
 def deploy(arguments: Namespace) -> int:
     if arguments.step == "init":
-        from qsd_flower.federation.deploy.layout import write_federation
+        from qsd_flower.deploy.layout import write_federation
 
         options = {
             key: getattr(arguments, key) for key in ("labs", "remote", "host", "port", "image")
@@ -115,11 +115,11 @@ def deploy(arguments: Namespace) -> int:
         write_federation(arguments.folder, **options)
         print(f"Wrote a federation of {arguments.labs} labs to {arguments.folder}")
     elif arguments.step == "server":
-        from qsd_flower.federation.deploy import superlink
+        from qsd_flower.deploy import superlink
 
         superlink.serve(arguments.folder, arguments.port)
     else:
-        from qsd_flower.federation.deploy import supernode
+        from qsd_flower.deploy import supernode
 
         supernode.serve(arguments.folder, arguments.server)
     return 0

@@ -17,9 +17,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--run-config", action="append", metavar="'key=value ...'")
     arguments = parser.parse_args(argv)
     with reported_errors():
+        from qsd_flower.api.flower_app import settings_of
         from qsd_flower.cli.commands import run_and_describe
-        from qsd_flower.experiments.flower_app import settings_of
-        from qsd_flower.experiments.settings import resolve
+        from qsd_flower.config.settings import resolve
         from qsd_flower.federation.flower_internals import flatten_dict, parse_config_args
 
         defaults = flatten_dict(_app_config(arguments.app)) if arguments.app else {}

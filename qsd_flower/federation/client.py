@@ -13,10 +13,10 @@ from qsd_flower.components import build
 from qsd_flower.devices.device import Device
 from qsd_flower.federation.job import FitJob, Job
 from qsd_flower.federation.node_config import NodeConfig
+from qsd_flower.inference.counts import Counts
+from qsd_flower.inference.counts_file import read_counts
+from qsd_flower.inference.holdout import FOLDS, training_tables
 from qsd_flower.learning.batch import Batch, RecordedBatch
-from qsd_flower.learning.counts import Counts
-from qsd_flower.learning.counts_file import read_counts
-from qsd_flower.learning.holdout import FOLDS, training_tables
 from qsd_flower.learning.methods.method import Method, Task
 from qsd_flower.learning.methods.tomography import Tomography, basis_change
 

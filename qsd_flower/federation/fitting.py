@@ -14,8 +14,8 @@ from qsd_flower.federation.job import FitJob, briefing
 from qsd_flower.federation.order import Event, Order
 from qsd_flower.federation.roster import Roster
 from qsd_flower.federation.strategy import MeasurementFedAvg
-from qsd_flower.learning.assessment import assess, named_priors
-from qsd_flower.learning.counts import MAX_LABELS, MAX_QUBITS, distinct_labels
+from qsd_flower.inference.assessment import assess, named_priors
+from qsd_flower.inference.counts import MAX_LABELS, MAX_QUBITS, distinct_labels
 from qsd_flower.learning.methods.method import Learned
 
 

@@ -22,12 +22,12 @@ from qsd_flower.components import (
 from qsd_flower.devices.device import Device
 from qsd_flower.errors import InputError
 from qsd_flower.learning.batch import Fault
-from qsd_flower.learning.dataset import Dataset
 from qsd_flower.learning.methods.method import Method, Task
 from qsd_flower.quantum.ansatz import Ansatz, check_circuit
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.noise import Source, noise_of_clients
 from qsd_flower.quantum.problems import Problem
+from qsd_flower.simulation.dataset import Dataset
 
 MAX_TRAINING_QUBITS = 4
 MAX_ROUNDS = 100_000

@@ -5,7 +5,7 @@ import math
 from qsd_flower.arrays import keyed_rng
 from qsd_flower.components import for_client
 from qsd_flower.federation.job import Job
-from qsd_flower.learning.dataset import steps_in_round
+from qsd_flower.simulation.dataset import steps_in_round
 
 
 def enough(share: float, labs: int) -> int:

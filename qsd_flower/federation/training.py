@@ -9,7 +9,6 @@ import numpy as np
 from flwr.app import MetricRecord
 
 from qsd_flower.federation.checkpoint import Checkpoint
-from qsd_flower.federation.evaluator import Evaluator
 from qsd_flower.federation.flower_internals import get_flwr_home
 from qsd_flower.federation.job import Job
 from qsd_flower.federation.order import Event, Order
@@ -17,6 +16,7 @@ from qsd_flower.federation.roster import Roster
 from qsd_flower.federation.schedule import enough, schedule
 from qsd_flower.federation.strategy import MeasurementFedAvg
 from qsd_flower.learning.methods.method import Learned
+from qsd_flower.simulation.evaluator import Evaluator
 
 log = logging.getLogger(__name__)
 

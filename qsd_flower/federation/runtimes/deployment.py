@@ -13,7 +13,7 @@ from qsd_flower.federation.runtimes.runtime import Labs, Runtime
 from qsd_flower.files import write_text
 
 if TYPE_CHECKING:
-    from qsd_flower.federation.deploy.control import Control
+    from qsd_flower.deploy.control import Control
 
 MAX_LOCAL_LABS = 64
 
@@ -32,8 +32,8 @@ class Deployment(Runtime):
         return Patience(self.start_quorum, self.quorum, self.wait, self.round_timeout)
 
     def carry(self, order: Order, labs: Labs, emit: Emit) -> None:
-        from qsd_flower.federation.deploy.control import Control
-        from qsd_flower.federation.deploy.loopback import loopback_federation
+        from qsd_flower.deploy.control import Control
+        from qsd_flower.deploy.loopback import loopback_federation
 
         if not self.address:
             if order.job.clients > MAX_LOCAL_LABS:

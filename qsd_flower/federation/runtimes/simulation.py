@@ -19,7 +19,7 @@ class Simulation(Runtime):
             raise InputError("runtime=simulation needs Ray: pip install 'qsd-flower[simulation]'")
 
     def carry(self, order: Order, labs: Labs, emit: Emit) -> None:
-        from qsd_flower.federation.deploy.loopback import loopback_federation
+        from qsd_flower.deploy.loopback import loopback_federation
 
         if labs.settings:
             raise InputError("simulated SuperNodes cannot each have a file; use another runtime")

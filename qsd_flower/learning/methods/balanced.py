@@ -5,7 +5,6 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.components import Positive
 from qsd_flower.learning.batch import Batch
-from qsd_flower.learning.dataset import class_counts
 from qsd_flower.learning.methods.descent import Descent, random_angles
 from qsd_flower.learning.methods.method import (
     Format,
@@ -16,6 +15,7 @@ from qsd_flower.learning.methods.method import (
     target_priors,
     total,
 )
+from qsd_flower.simulation.dataset import class_counts
 
 LOCAL_DECAY = 0.7  # local steps shrink as round^-0.7, since long ones drift to a lab's own optimum
 LOCAL_GROWTH = 10  # they grow with the number of angles, up to this many

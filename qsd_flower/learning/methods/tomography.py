@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 
 from qsd_flower.arrays import Array, chunks
+from qsd_flower.inference.estimation import estimate_states
 from qsd_flower.learning.batch import Batch
-from qsd_flower.learning.estimation import estimate_states
 from qsd_flower.learning.methods.method import (
     Format,
     Learned,

@@ -1,0 +1,1 @@
+"""Hydra, and the typed settings that it composes."""

@@ -1,1 +1,0 @@
-"""Typed config, running, results, plots and reports."""

@@ -1,0 +1,1 @@
+"""From recorded counts to state estimates and held-out scores."""

@@ -1,0 +1,131 @@
+"""Results as plain text, for a terminal or a log."""
+
+from collections.abc import Mapping, Sequence
+from textwrap import wrap
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qsd_flower.api.reproduce import Reproduction
+    from qsd_flower.api.sweep import SweepResult
+    from qsd_flower.store.results import RunResult
+
+
+def columns(rows: Sequence[Sequence[Any]]) -> str:
+    cells = [[number(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def number(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if value % 1 else f"{value:,.0f}"
+    return "–" if value is None else str(value)
+
+
+def with_interval(value: float, interval: Sequence[float] | None) -> str:
+    return f"{value:.4f}" + (
+        f" (95% CI {interval[0]:.4f} to {interval[1]:.4f})" if interval else ""
+    )
+
+
+def describe_round(row: Mapping[str, Any]) -> str:
+    distance = row.get("angular_distance_mean")
+    scores = "" if distance is None else f"angular distance {distance:.4f}, "
+    return f"round {row['round']}: {scores}success {row['success_probability_mean']:.4f}"
+
+
+def describe_run(result: "RunResult") -> str:
+    rows, summary, success = [], result.summary, result.success_probability
+    if distance := result.angular_distance:
+        text = f"{with_interval(distance.mean, distance.ci95)} rad, median {distance.median:.4f}"
+        rows.append(("Angular distance", text))
+    if result.shot_noise_bound is not None:
+        rows.append(("Shot-noise bound", f"{result.shot_noise_bound:.4f} rad"))
+    rows += [
+        (
+            "Success",
+            f"{with_interval(success.mean, success.ci95)}, optimum {result.optimal_success:.4f}",
+        ),
+        ("Shots", f"{result.shots:,.0f} per repeat, {summary['repeats']:,} repeats"),
+        ("Files", str(result.out)),
+    ]
+    notes = list(summary["notes"])
+    if summary["method"] == "fedavg":
+        notes.append("With the prior known, method=tomography or method=balanced comes closer.")
+    return "\n".join([columns(rows), *notes])
+
+
+def lab_rows(summary: Mapping[str, Any]) -> list[list[Any]]:
+    """A fit's table of labs, under its header."""
+    rows: list[list[Any]] = [
+        [
+            "Lab",
+            "Shots",
+            "Labels",
+            "Alone, in sample",
+            "Alone",
+            "Joined",
+            "Gain",
+            "Against the rest",
+        ]
+    ]
+    for lab in summary["labs"]:
+        test = lab["disagreement"]
+        verdict = "DISAGREES" if test["flagged"] else "no clear difference"
+        verdict = (
+            "nothing to compare" if test["size"] is None else f"{verdict} ({test['size']:.3f})"
+        )
+        keys = ("name", "shots", "labels", "alone_in_sample", "alone", "joined", "gain")
+        rows.append([*(lab[key] for key in keys), verdict])
+    return rows
+
+
+def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
+    rows = [
+        ("Success, held out", with_interval(summary["success_probability"], summary["ci95"])),
+        ("In-sample optimum", f"{summary['in_sample_optimum']:.4f} (optimistic)"),
+    ]
+    if missing := summary["missing_bases"]:
+        advice = "This is the best measurement that the measured bases support"
+        rows.append(
+            ("Incomplete bases", f"{missing}. {advice}; more bases may allow a better one.")
+        )
+    return rows
+
+
+def describe_sweep(result: "SweepResult") -> str:
+    finished = len(set(filter(None, result.job_ids)))
+    text = f"{result.computed} run, {finished - result.computed} already there"
+    rows = [("Jobs", f"{text}, {len(result.failures)} failed")]
+    if finished:
+        rows += [
+            ("Table", str(result.out / "results.csv")),
+            ("Report", str(result.out / "report.html")),
+        ]
+    return columns(rows)
+
+
+def comparison_rows(rows: Sequence[Mapping[str, Any]]) -> list[list[Any]]:
+    """An experiment's published and measured values, under their header."""
+    keys = ["case", "published", "measured", "verdict", "shot_noise_bound", "shots"]
+    keys = [key for key in keys if any(row[key] is not None for row in rows)]
+    table: list[list[Any]] = [[key.replace("_", " ").capitalize() for key in keys]]
+    for row in rows:
+        interval = None if row["ci95_low"] is None else (row["ci95_low"], row["ci95_high"])
+        shown = {
+            "measured": with_interval(row["measured"], interval),
+            "shots": f"{row['shots']:,.0f}",
+        }
+        table.append([shown.get(key, row[key]) for key in keys])
+    return table
+
+
+def describe_reproduction(result: "Reproduction") -> str:
+    parts = []
+    for name, experiment in result.experiments.items():
+        rows = [row for row in result.rows if row["experiment"] == name]
+        heading = f"{experiment.title}: {rows[0]['quantity']}"
+        parts.append(
+            "\n".join([heading, columns(comparison_rows(rows)), *wrap(experiment.note, 100)])
+        )
+    return "\n\n".join([*parts, f"Report  {result.out / 'report.html'}"])

@@ -1,0 +1,120 @@
+"""What a report shows, from a folder of stored results. Nothing is recomputed."""
+
+from pathlib import Path
+from typing import Any
+
+from qsd_flower.errors import InputError
+from qsd_flower.files import read_text
+from qsd_flower.reporting import describe
+from qsd_flower.reporting.page import Section, write_page
+from qsd_flower.store.results import load_run, read_stored
+from qsd_flower.store.sweep_index import SweepIndex, job_folder, summary_columns
+
+TABLE_COLUMNS = {
+    "angular_distance_mean": "Distance (rad)",
+    "shot_noise_bound": "Bound",
+    "success_probability_mean": "Success",
+    "optimal_success": "Optimum",
+    "shots": "Shots",
+}
+
+
+def report(folder: Any) -> Path:
+    """Write `report.html`, and its plots, for a run, sweep, fit or reproduction."""
+    folder = Path(getattr(folder, "out", folder)).expanduser()
+    if (folder / "reproduction.json").exists():
+        title, sections = "Reproduction", _reproduction(folder)
+    elif (folder / "sweep.json").exists():
+        title, sections = "Sweep", _sweep(folder)
+    elif not (folder / "summary.json").exists():
+        raise InputError(f"{folder} holds no finished run, sweep, fit or reproduction")
+    elif (summary := read_stored(folder / "summary.json")).get("kind") == "fit":
+        title, sections = "Fit", _fit(folder, summary)
+    else:
+        row = summary_columns(load_run(folder).out) | {
+            "method": summary["method"],
+            "folder": folder,
+        }
+        title, sections = "Run", _runs(folder, [row], ["method"])
+    return write_page(folder / "report.html", f"qsd-flower: {title}", sections)
+
+
+def _sweep(folder: Path) -> list[Section]:
+    index = SweepIndex.read(folder)
+    rows = [row | {"folder": job_folder(folder, row["job"])} for row in index.rows()]
+    if not rows:
+        raise InputError(f"{folder}: no job has finished yet")
+    unfinished = len(index.jobs) - len(rows)
+    warning = [Section("Unfinished", f"{unfinished} jobs have no result.")] if unfinished else []
+    return warning + _runs(folder, rows, index.keys)
+
+
+def _runs(folder: Path, rows: list[dict[str, Any]], keys: list[str]) -> list[Section]:
+    from qsd_flower.reporting.plots.sweep import draw_sweep
+
+    sections = [Section(*drawn) for drawn in draw_sweep(rows, keys, folder / "plots")]
+    shown = [key for key in TABLE_COLUMNS if any(row[key] is not None for row in rows)]
+    table = [[*keys, *(TABLE_COLUMNS[key] for key in shown)]]
+    table += [
+        [*(str(row[key]) for key in keys), *(_figure(row, key) for key in shown)] for row in rows
+    ]
+    first = rows[0]["folder"]
+    labels = ", ".join(load_run(first).summary["labels"])
+    states = f"The first job's config.yaml. Its states are {labels}."
+    return [
+        *sections,
+        Section(
+            "Results", "Means over repeats at the last round, with 95% intervals.", table=table
+        ),
+        Section("Config", states, code=read_text(first / "config.yaml", max_megabytes=64)),
+    ]
+
+
+def _figure(row: dict[str, Any], key: str) -> Any:
+    low, high = (row.get(key.replace("_mean", f"_ci95_{end}")) for end in ("low", "high"))
+    if key.endswith("_mean") and low is not None and high is not None:
+        return f"{row[key]:.4f} ({low:.4f} to {high:.4f})"
+    return f"{row[key]:,.0f}" if key == "shots" else row[key]
+
+
+def _reproduction(folder: Path) -> list[Section]:
+    from qsd_flower.api.reproduce import load_reproduction
+    from qsd_flower.reporting.plots.studies import draw_experiment
+
+    stored = load_reproduction(folder)
+    rows = stored.rows
+    return [
+        Section(
+            experiment.title,
+            experiment.note,
+            draw_experiment(experiment, stored.runs[name], folder / name),
+            describe.comparison_rows([row for row in rows if row["experiment"] == name]),
+        )
+        for name, experiment in stored.experiments.items()
+    ]
+
+
+def _fit(folder: Path, summary: dict[str, Any]) -> list[Section]:
+    from qsd_flower.reporting.plots.fit import draw_confusion, draw_states
+
+    priors = zip(summary["labels"], summary["priors"], strict=True)
+    return [
+        Section("Result", table=[("Quantity", "Value"), *describe.fit_rows(summary)]),
+        Section(
+            "Labs",
+            "Alone is the measurement fitted to the lab's own counts, and Joined the common one. "
+            "Both are scored on the lab's held-out shots, and on the others' for what it lacks.",
+            table=describe.lab_rows(summary),
+        ),
+        Section(
+            "Confusion matrix",
+            "Estimated on held-out shots, with negative entries set to 0.",
+            draw_confusion(summary, folder / "plots" / "confusion"),
+        ),
+        Section(
+            "Estimated states",
+            "Maximum-likelihood density matrices from the pooled counts.",
+            draw_states(summary, folder / "plots" / "states"),
+        ),
+        Section("Priors", table=[("Label", "Prior"), *priors]),
+    ]

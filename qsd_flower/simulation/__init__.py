@@ -1,0 +1,1 @@
+"""The true states, noise, datasets and faults of a simulation, and its evaluator."""

@@ -1,0 +1,1 @@
+"""Result folders: their identities, formats and migrations."""

@@ -1,0 +1,56 @@
+"""Every repeat's scores in every round, and the two tables that are made of them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qsd_flower.arrays import Array, chunks
+from qsd_flower.federation.order import Event
+from qsd_flower.files import atomically
+from qsd_flower.store.tables import write_table
+
+METRICS = ("angular_distance", "success_probability")
+COLUMNS = (*METRICS, "shots", "theta")
+QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
+ROWS_AT_ONCE = 1 << 19
+
+
+class History:
+    def __init__(self, rounds: int, repeats: int) -> None:
+        self.shape = (rounds, repeats)
+        self.scores: dict[str, Array] = {}
+        self.per_round: list[dict[str, Any]] = []
+        self.labs: list[list[int]] = []
+
+    def add(self, event: Event) -> None:
+        for name in (name for name in COLUMNS if name in event):
+            if name not in self.scores:
+                self.scores[name] = np.empty(self.shape, event[name].dtype)
+            self.scores[name][event["round"] - 1] = event[name]
+        row = {"round": event["round"], "shots": float(event["shots"].mean())}
+        for name in (name for name in METRICS if name in event):
+            ordered = np.sort(event[name])
+            places = np.multiply(list(QUANTILES.values()), len(ordered) - 1)
+            quantiles = np.interp(places, np.arange(len(ordered)), ordered).tolist()
+            row[f"{name}_mean"] = float(event[name].mean())
+            row[f"{name}_std"] = float(ordered.std(ddof=1)) if len(ordered) > 1 else None
+            row |= {f"{name}_{key}": value for key, value in zip(QUANTILES, quantiles, strict=True)}
+        row["shot_noise_bound"] = event.get("shot_noise_bound")
+        self.labs.append(event["labs"])
+        self.per_round.append(row | {"labs": " ".join(map(str, event["labs"]))})
+
+    def write(self, folder: Path, *, one_angle: bool) -> None:
+        import polars as pl
+
+        write_table(folder / "per_round.csv", self.per_round)
+        rounds, repeats = self.shape
+        with atomically(folder / "rounds.csv") as scratch, scratch.open("wb") as file:
+            for part in chunks(repeats, rounds, ROWS_AT_ONCE):
+                repeat, round_ = np.mgrid[part, 1 : rounds + 1].reshape(2, -1)
+                columns = {
+                    name: self.scores[name][:, part].T.ravel() if name in self.scores else None
+                    for name in COLUMNS[: None if one_angle else -1]
+                }
+                table = pl.DataFrame({"repeat": repeat, "round": round_, **columns})
+                table.write_csv(file, include_header=part.start == 0)

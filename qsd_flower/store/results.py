@@ -1,0 +1,85 @@
+"""Stored results, read back. Nothing here computes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from qsd_flower.errors import InputError
+from qsd_flower.files import read_document
+from qsd_flower.quantum.measurement import Measurement, read_measurement
+from qsd_flower.store.summary import FORMAT_VERSION
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Statistics(msgspec.Struct, frozen=True):
+    """Over repeats, at the last round. One repeat has no spread and no interval."""
+
+    mean: float
+    std: float | None
+    median: float
+    ci95: tuple[float, float] | None
+    median_ci95: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class RunResult:
+    out: Path
+    angular_distance: Statistics | None
+    success_probability: Statistics
+    optimal_success: float
+    shot_noise_bound: float | None
+    shots: float
+    summary: dict[str, Any]
+
+    @cached_property
+    def rounds(self) -> "pd.DataFrame":
+        """`rounds.csv`: one row per repeat and round."""
+        return read_frame(self.out / "rounds.csv")
+
+    @cached_property
+    def per_round(self) -> "pd.DataFrame":
+        """`per_round.csv`: statistics over repeats, and the labs that took part."""
+        return read_frame(self.out / "per_round.csv", dtype={"labs": str})
+
+    @cached_property
+    def measurement(self) -> Measurement:
+        return read_measurement(self.out / "measurement.json")
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return read_document(self.out / "config.yaml")
+
+
+def load_run(folder: str | Path) -> RunResult:
+    """The result in a run's folder."""
+    summary = read_stored(Path(folder) / "summary.json")
+    try:
+        return msgspec.convert(
+            summary | {"out": Path(folder), "summary": summary}, RunResult, dec_hook=_as_is
+        )
+    except msgspec.ValidationError as error:
+        raise InputError(f"{folder}: summary.json is not a run's summary: {error}") from None
+
+
+def read_stored(path: Path) -> dict[str, Any]:
+    """A JSON file that this or an earlier release wrote."""
+    document = read_document(path)
+    stored = document.get("format_version") if isinstance(document, dict) else None
+    if not isinstance(stored, int) or stored > FORMAT_VERSION:
+        raise InputError(f"{path}: this release reads format {FORMAT_VERSION}, got {stored}")
+    return document
+
+
+def read_frame(path: Path, **options: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.read_csv(path, **options)
+
+
+def _as_is(_kind: type, value: Any) -> Any:
+    return value
