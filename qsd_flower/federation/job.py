@@ -60,6 +60,7 @@ class Job(Settings, tag=True):
     score_on: Literal["noisy", "noiseless"]
     repeats: Count
     seed: Seed
+    fit_ansatz: bool | None = None
 
     def resolved(self) -> "Job":
         """This job, checked, with its files read in, and spelled in one way only."""
