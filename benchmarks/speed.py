@@ -22,8 +22,8 @@ from qiskit.quantum_info import random_density_matrix
 import qsd_flower
 from qsd_flower.config.overrides import gather
 from qsd_flower.config.settings import resolve
-from qsd_flower.federation.runtimes.runtime import Labs
-from qsd_flower.federation.runtimes.simulation import private_ray
+from qsd_flower.deploy.simulation import private_ray
+from qsd_flower.federation.runtime import Labs
 from qsd_flower.inference.counts_file import read_counts
 from qsd_flower.quantum.ensemble_input import make_ensemble
 from qsd_flower.quantum.paulis import basis_names, expectations, outcome_signs

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from qsd_flower.errors import FederationError, InputError, QsdError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from qsd_flower.api.fit import fit

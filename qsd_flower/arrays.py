@@ -1,7 +1,7 @@
 """Array helpers that every layer uses."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,10 +21,9 @@ def chunks(count: int, item_size: int, limit: int) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
-def draw_categories(cumulative: Array, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Category indices, given all cumulative probabilities but the last: (categories - 1, ...)."""
-    uniform = rng.random(shape, dtype=np.float32)
-    drawn = np.zeros(shape, np.uint8)
+def draw_categories(cumulative: Iterable[Array], uniform: Array) -> Array:
+    """The category of each `uniform` number, given all cumulative probabilities but the last."""
+    drawn = np.zeros(uniform.shape, np.uint8)
     for threshold in cumulative:
         drawn += uniform >= threshold
     return drawn

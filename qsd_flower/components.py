@@ -1,7 +1,10 @@
 """Typed settings: classes that a config names by `_target_`, and the checks on their values."""
 
+import inspect
 import pkgutil
 import re
+from abc import ABCMeta
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -26,7 +29,11 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, dict=Tr
     """A group of typed settings."""
 
 
-class Component(Settings, kw_only=True):
+class _Abstract(msgspec.StructMeta, ABCMeta):
+    """Lets a component have abstract methods."""
+
+
+class Component(Settings, kw_only=True, metaclass=_Abstract):
     """An exchangeable part. Its annotated fields are its settings in `conf/`."""
 
     name: str = ""
@@ -53,14 +60,29 @@ def convert(value: Any, kind: Any, key: str = "") -> Any:
         raise InputError(f"{where}: {rule[0].lower()}{rule[1:]}{received}") from None
 
 
+def shipped_path(target: str) -> str | None:
+    """Where one of the classes in `conf/` lives. They are known by name, so that they can move."""
+    is_ours = target.startswith(f"{__package__}.")
+    return _shipped_paths().get(target.rpartition(".")[2]) if is_ours else None
+
+
+@cache
+def _shipped_paths() -> dict[str, str]:
+    text = "".join(path.read_text("utf-8") for path in CONF.glob("*/*.yaml"))
+    return {name: path for path, name in re.findall(rf"({__package__}\.[\w.]+\.(\w+))", text)}
+
+
 def find_class(target: Any, base: type[T], key: str) -> type[T]:
     """The subclass of `base` that a dotted path names."""
     try:
-        found = pkgutil.resolve_name(str(target))
+        found = pkgutil.resolve_name(shipped_path(str(target)) or str(target))
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"{key}: cannot import {target} ({error})") from None
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{key}: {target} is not a subclass of {base.__name__}")
+    if inspect.isabstract(found):
+        missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
+        raise InputError(f"{key}: {target} must define {missing}")
     return found
 
 

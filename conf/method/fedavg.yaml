@@ -1,7 +1,7 @@
 _target_: qsd_flower.learning.methods.fedavg.AngleAveraging
 name: fedavg
 lr: 0.1
-gradient: gated  # two_shot, spsa
+gradient: auto  # gated on the paper's problem and two_shot on any other; or spsa
 optimizer: adam  # sgd
 shots: 1  # per circuit
 average: mean  # median, trimmed

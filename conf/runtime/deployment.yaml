@@ -1,4 +1,4 @@
-_target_: qsd_flower.federation.runtimes.deployment.Deployment
+_target_: qsd_flower.deploy.deployment.Deployment
 name: deployment
 address: null  # host:port of a running SuperLink's Control API; null starts one on loopback
 certificate: null  # its CA certificate

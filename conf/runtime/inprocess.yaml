@@ -1,2 +1,2 @@
-_target_: qsd_flower.federation.runtimes.inprocess.InProcess
+_target_: qsd_flower.federation.inprocess.InProcess
 name: inprocess

@@ -1,2 +1,2 @@
-_target_: qsd_flower.federation.runtimes.simulation.Simulation
+_target_: qsd_flower.deploy.simulation.Simulation
 name: simulation

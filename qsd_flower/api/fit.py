@@ -13,7 +13,7 @@ from qsd_flower.config.composition import compose
 from qsd_flower.config.overrides import gather
 from qsd_flower.errors import InputError
 from qsd_flower.federation.job import FitJob
-from qsd_flower.federation.runtimes.runtime import Labs, Runtime
+from qsd_flower.federation.runtime import Labs, Runtime
 from qsd_flower.files import write_json
 from qsd_flower.inference.counts_file import load_counts
 from qsd_flower.quantum.ensemble import encode_matrix

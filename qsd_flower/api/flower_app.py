@@ -10,8 +10,8 @@ from qsd_flower.config.overrides import Values, gather
 from qsd_flower.config.settings import resolve
 from qsd_flower.errors import FederationError
 from qsd_flower.federation.grids import count_nodes
+from qsd_flower.federation.inprocess import OnGivenGrid
 from qsd_flower.federation.order import Patience
-from qsd_flower.federation.runtimes.inprocess import OnGivenGrid
 from qsd_flower.federation.server_app import build_server_app
 from qsd_flower.reporting.describe import describe_round, describe_run
 
@@ -32,4 +32,4 @@ def run_on_grid(run_config: Mapping[str, Any], grid: Any) -> None:
     print(describe_run(replace(result, out=result.out.resolve())))
 
 
-app = build_server_app(without_order=run_on_grid)
+app = build_server_app(run_on_grid)

@@ -17,8 +17,8 @@ from qsd_flower.api.run import execute
 from qsd_flower.config.composition import config_loader
 from qsd_flower.config.overrides import Values
 from qsd_flower.config.settings import from_config
+from qsd_flower.deploy.simulation import private_ray
 from qsd_flower.errors import InputError, one_line
-from qsd_flower.federation.runtimes.simulation import private_ray
 from qsd_flower.files import read_document
 from qsd_flower.store.folders import locked
 

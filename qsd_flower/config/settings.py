@@ -15,7 +15,7 @@ from qsd_flower.devices.device import Device, GivenDevice, SimulatedDevice
 from qsd_flower.errors import InputError
 from qsd_flower.federation.job import Job
 from qsd_flower.federation.limits import check_memory
-from qsd_flower.federation.runtimes.runtime import Runtime
+from qsd_flower.federation.runtime import Runtime
 from qsd_flower.quantum.ensemble_input import make_ensemble
 from qsd_flower.quantum.problems import ListedStates
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ from cryptography.hazmat.primitives import serialization
 from qsd_flower import __version__
 from qsd_flower.errors import FederationError, InputError
 from qsd_flower.federation.flower_internals import control_api, start_run_request
-from qsd_flower.federation.order import Emit, Order, parse_event
-from qsd_flower.federation.runtimes.runtime import run_config
+from qsd_flower.federation.link import Line
+from qsd_flower.federation.order import Emit, Notice, Order
 from qsd_flower.files import write_text
+from qsd_flower.simulation.evaluator import Scores
 
 START_SECONDS = 60
 # The bundle holds no code: it points at the package that the server has installed.
@@ -29,7 +30,8 @@ license = "MIT"
 publisher = "qsd-flower"
 components.serverapp = "qsd_flower.federation.server_app:app"
 components.clientapp = "qsd_flower.federation.client_app:app"
-config.order = ""
+config.port = 0
+config.token = ""
 """
 
 
@@ -83,36 +85,27 @@ class Control:
         self.wait_until_up(min(order.patience.wait, START_SECONDS))
         if run_file and run_file.exists():
             self._stop(int(run_file.read_text()))
-        run_id, finished = 0, False
+        run_id, finished, line = 0, False, Line()
         try:
-            request = start_run_request(PYPROJECT, run_config(order), simulated_nodes)
+            request = start_run_request(PYPROJECT, line.run_config, simulated_nodes)
             run_id = self.client.StartRun(request).run_id
             if run_file:
                 write_text(run_file, str(run_id))
-            for line in self._log_lines(run_id):
-                if event := parse_event(line):
-                    emit(event)
-                    finished |= event["kind"] in ("result", "error")
-            if not finished:
-                raise FederationError(f"the server's run failed: {self._status(run_id).details}")
+            for event in line.events(order, lambda: self._status(run_id).status != "finished"):
+                emit(event)
+                if finished := not isinstance(event, Scores | Notice):
+                    return
+            details = self._status(run_id).details or "its process ended"
+            raise FederationError(
+                f"the server's run failed: {details}"
+                + ("" if line.was_called else "; work is submitted from the server's machine")
+            )
         except httpx.HTTPError as error:
-            if not finished:
-                raise FederationError(f"lost the server at {self.address}: {error}") from None
+            raise FederationError(f"lost the server at {self.address}: {error}") from None
         finally:
+            line.close()
             if run_id and not finished:
                 self._stop(run_id)
-
-    def _log_lines(self, run_id: int) -> Iterator[str]:
-        """Flower's stream can end on a quiet spell, or just short of a run's last lines."""
-        after, partial, finished = 0.0, "", False
-        while not finished:
-            finished = self._status(run_id).status == "finished"
-            request = self.requests.StreamLogsRequest(run_id=run_id, after_timestamp=after)
-            with suppress(httpx.ReadTimeout):
-                for response in self.client.StreamLogs(request):
-                    after = response.latest_timestamp
-                    *lines, partial = (partial + response.log_output).split("\n")
-                    yield from lines
 
     def _status(self, run_id: int) -> Any:
         return (

@@ -19,6 +19,9 @@ NODE_HELP = """\
 #   counts = "counts.csv"          the file for `qsd-flower fit`
 #   device.name = "numpy"          or device._target_ = "my_lab.Apparatus", and its settings
 #   samples = 80                   also sigma, class_ratio, seed, noise.p and problem.file
+#   shots = 12000                  the most in one run; by default 150 for each of those samples
+#   memory_mb = 2000               the most that a run's arrays may need here
+#   components = ["my_parts"]      modules or classes, beyond qsd-flower's, that a run may name
 """
 
 

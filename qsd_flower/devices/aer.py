@@ -1,5 +1,7 @@
 """`device=aer`: every outcome is sampled by Qiskit Aer, from a circuit with the noise in it."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from qsd_flower.arrays import Array, chunks
@@ -13,6 +15,8 @@ PACKS_PER_JOB = 256
 
 class AerDevice(SimulatedDevice):
     """Packs single shots end to end in one circuit, since a job costs far more than a shot."""
+
+    exact: ClassVar[bool] = True
 
     def measure(
         self, circuit: Circuit, labels: Array, angles: Array, rng: np.random.Generator

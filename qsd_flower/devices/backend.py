@@ -1,6 +1,6 @@
 """`device=backend`: any Qiskit backend, through its sampler."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from qsd_flower.devices.device import SimulatedDevice
 from qsd_flower.devices.sampling import misread, mixture_of
 from qsd_flower.errors import InputError
 from qsd_flower.quantum.circuit import Circuit
-from qsd_flower.quantum.noise import Source
 
 # With noise, Aer seeds shot j of experiment i with seed + 2113 i + j: more shots would overlap.
 MAX_SHOTS = 2048
@@ -47,8 +46,7 @@ class BackendDevice(SimulatedDevice):
                     f"{backend.name} has {backend.num_qubits}"
                 )
 
-    def open(self, source: Source, client: int) -> None:
-        super().open(source, client)
+    def open(self, client: int) -> None:
         self.loaded = self.load_backend(client)
         self.transpiled: dict[tuple[Circuit, int], Any] = {}
         self.layouts: dict[Circuit, list[int] | None] = {}
@@ -56,7 +54,8 @@ class BackendDevice(SimulatedDevice):
     def measure(
         self, circuit: Circuit, labels: Array, angles: Array, rng: np.random.Generator
     ) -> Array:
-        columns = mixture_of(self.source, circuit.qubits).draw(labels, rng)
+        uniform = partial(rng.random, len(labels), np.float32)
+        columns = mixture_of((self.source,), circuit.qubits).draw(labels, uniform)
         settings, setting_of_shot, remaining = np.unique(
             np.column_stack([columns, angles]), axis=0, return_inverse=True, return_counts=True
         )
@@ -70,7 +69,7 @@ class BackendDevice(SimulatedDevice):
             places = (ends - remaining)[rows, None] + np.arange(shots)
             outcomes[by_setting[places]] = self._sample(circuit, settings[rows], shots, rng)
             remaining[rows] -= shots
-        return misread(outcomes, len(circuit.measured), self.source, rng)
+        return misread(outcomes, circuit, self.source.flip_probabilities, lambda _bit: uniform())
 
     def _sample(
         self, circuit: Circuit, settings: Array, shots: int, rng: np.random.Generator
@@ -93,7 +92,7 @@ class BackendDevice(SimulatedDevice):
 
         if (circuit, column) not in self.transpiled:
             measuring = to_qiskit(circuit)
-            ket = mixture_of(self.source, circuit.qubits).kets[: 2**circuit.data_qubits, column]
+            ket = mixture_of((self.source,), circuit.qubits).kets[: 2**circuit.data_qubits, column]
             whole = measuring.copy_empty_like()
             whole.append(StatePreparation(ket), range(circuit.data_qubits))
             whole.barrier()

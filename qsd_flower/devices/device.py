@@ -1,4 +1,8 @@
-"""The device protocol: measure these labelled copies at these settings."""
+"""What a device is: it measures these labelled copies at these settings."""
+
+import copy
+from abc import abstractmethod
+from typing import Self
 
 import numpy as np
 
@@ -10,14 +14,20 @@ from qsd_flower.quantum.noise import Source
 
 
 class Device(Component):
-    """Each lab has its own instance. Only `measure` is required."""
+    """Only `measure` is required."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether shots follow the Born rule on the source's states. No subclass inherits this."""
+        return vars(type(self)).get("exact", False)
 
     def check(self, circuit: Circuit, clients: int) -> None:
         """Raise `InputError` if the run cannot work. Called before any lab starts."""
 
-    def open(self, source: Source, client: int) -> None:
-        """Called before the lab's first shot. A simulator takes its states from `source`."""
+    def open(self, client: int) -> None:
+        """Called before lab `client` takes its first shot."""
 
+    @abstractmethod
     def measure(
         self, circuit: Circuit, labels: Array, angles: Array, rng: np.random.Generator
     ) -> Array:
@@ -26,19 +36,34 @@ class Device(Component):
         `labels` is (shots,) and `angles` is (shots, parameters). Returns (shots,) integers whose
         bit j is the result on qubit `circuit.measured[j]`.
         """
-        raise NotImplementedError
 
 
 class SimulatedDevice(Device):
-    """A device that prepares the problem's states itself."""
+    """A device that prepares the problem's states itself, and so must be told them."""
 
-    def open(self, source: Source, client: int) -> None:
-        self.source = source
-        self.client = client
+    def with_source(self, source: Source) -> Self:
+        """A lab's own copy, which prepares the states of `source`."""
+        own = copy.copy(self)
+        vars(own).update(vars(self), source=source)
+        return own
+
+    @property
+    def source(self) -> Source:
+        return vars(self)["source"]
 
 
 class GivenDevice(Device):
     """Stands in a stored config for devices that were passed as Python objects."""
 
     def check(self, circuit: Circuit, clients: int) -> None:
-        raise InputError(f"device {self.name} was a Python object; name a device, as in device=aer")
+        raise self._absent()
+
+    def measure(
+        self, circuit: Circuit, labels: Array, angles: Array, rng: np.random.Generator
+    ) -> Array:
+        raise self._absent()
+
+    def _absent(self) -> InputError:
+        return InputError(
+            f"device {self.name} was a Python object; name a device, as in device=aer"
+        )

@@ -1,28 +1,75 @@
 """The server's memory on disk: each round's scores, and the state after the latest."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from qsd_flower.federation.order import Event, pack, unpack
+import msgspec
+import numpy as np
+
+from qsd_flower.federation.wire import pack, unpack
 from qsd_flower.files import atomically
+from qsd_flower.learning.methods.fedavg import AngleAveraging
+from qsd_flower.learning.methods.method import Method
+from qsd_flower.simulation.evaluator import Scores
+
+SECONDS_AT_STAKE = 0.25
+
+
+class Progress(NamedTuple):
+    round: int
+    state: dict[str, np.ndarray]
+    shots: np.ndarray
+
+
+class Knowledge(NamedTuple):
+    seen: np.ndarray
+    knows_data: bool
+
+
+class Memory(msgspec.Struct):
+    strategy: Progress
+    evaluator: Knowledge
+    version: int = 1
+
+
+VERSION = 2
 
 
 class Checkpoint:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
+        self._unwritten: dict[str, bytes] = {}
+        self._written_at = time.monotonic()
 
-    def save(self, scores: Event, memory: dict[str, Any]) -> None:
+    def save(self, scores: Scores, progress: Progress, knowledge: Knowledge, *, free: bool) -> None:
+        """Rounds that are `free` to redo are written only now and then, or by `flush`."""
+        memory = pack(Memory(progress, knowledge, VERSION))
+        self._unwritten |= {f"round-{scores.round}": pack(scores), "state": memory}
+        if not free or time.monotonic() > self._written_at + SECONDS_AT_STAKE:
+            self.flush()
+
+    def flush(self) -> None:
         """The state goes last, so a round counts only once both files are whole."""
-        for name, data in [(f"round-{scores['round']}", scores), ("state", memory)]:
+        for name in sorted(self._unwritten):
             with atomically(self.folder / name) as scratch:
-                scratch.write_bytes(pack(data))
+                scratch.write_bytes(self._unwritten[name])
+        self._unwritten, self._written_at = {}, time.monotonic()
 
-    def load(self) -> dict[str, Any] | None:
+    def load(self, method: Method) -> Memory | None:
         path = self.folder / "state"
-        return unpack(path.read_bytes()) if path.exists() else None
+        if not path.exists():
+            return None
+        memory: Memory = unpack(path.read_bytes(), Memory)
+        state = memory.strategy.state
+        if memory.version == 1 and isinstance(method, AngleAveraging) and "moments" in state:
+            theta = state["theta"][0]  # version 1 kept a lone lab's state as `local` does
+            dissent = np.zeros((1, len(theta)))
+            state |= {"theta": theta, "velocity": np.zeros_like(theta), "dissent": dissent}
+        return memory
 
-    def scores(self, rounds: int) -> Iterator[Event]:
+    def scores(self, rounds: int) -> Iterator[Scores]:
         for round_ in range(1, rounds + 1):
-            yield unpack((self.folder / f"round-{round_}").read_bytes())
+            yield unpack((self.folder / f"round-{round_}").read_bytes(), Scores)

@@ -1,92 +1,85 @@
-"""The one Flower client, and how a lab builds it from a job and its own node config."""
+"""The one Flower client."""
 
-from collections.abc import Callable
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
-import msgspec
+import numpy as np
 from flwr.client import NumPyClient
 
-from qsd_flower import __version__
-from qsd_flower.arrays import Array, keyed_rng
-from qsd_flower.components import build
-from qsd_flower.devices.device import Device
-from qsd_flower.federation.job import FitJob, Job
-from qsd_flower.federation.node_config import NodeConfig
-from qsd_flower.inference.counts import Counts
-from qsd_flower.inference.counts_file import read_counts
-from qsd_flower.inference.holdout import FOLDS, training_tables
-from qsd_flower.learning.batch import Batch, RecordedBatch
-from qsd_flower.learning.methods.method import Method, Task
-from qsd_flower.learning.methods.tomography import Tomography, basis_change
+from qsd_flower.arrays import Array
+from qsd_flower.devices.device import Device, SimulatedDevice
+from qsd_flower.errors import QsdError
+from qsd_flower.federation.bench import Bench
+from qsd_flower.federation.messages import Briefing, Introduction, Needs
+from qsd_flower.federation.policy import LabPolicy
+from qsd_flower.federation.wire import pack, unpack
+from qsd_flower.learning.batch import measuring
+from qsd_flower.learning.protocol import Protocol
 
 
 class LabClient(NumPyClient):
-    """A lab. It reaches its samples through `open_batch(round)`, and never sees a state."""
+    """A lab, or a block of simulated ones. It remembers only how many shots it has `spent`.
+
+    A `NumPyClient`'s arrays have no names, so they travel beside them, as `names`.
+    """
 
     def __init__(
         self,
-        method: Method,
-        task: Task,
-        open_batch: Callable[[int], Batch],
-        properties: dict[str, Any],
+        protocol: Protocol,
+        policy: LabPolicy,
+        device: Device | None = None,
+        labs: Array | None = None,
     ) -> None:
-        self.method, self.task, self.open_batch = method, task, open_batch
-        self.properties = {"version": __version__, **properties}
+        policy.admit(protocol)
+        policy.own_states(protocol)
+        self.protocol, self.policy, self.spent = protocol, policy, 0
+        self.device = device or policy.make_device(protocol)
+        self.labs = np.array([policy.partition_id]) if labs is None else labs
+        self._bench: Bench | None = None
 
     def get_properties(self, config: dict[str, Any]) -> dict[str, Any]:
-        return self.properties
+        policy, needs = self.policy, self._needs()
+        introduction = Introduction(
+            self.labs.tolist(),
+            needs,
+            has_own_data=policy.has_own_data or needs == "nothing",
+            takes_faults=policy.takes_faults and needs != "nothing",
+            is_exact=self.device.is_exact,
+        )
+        return {"introduction": pack(introduction)}
 
     def fit(
         self, parameters: list[Array], config: dict[str, Any]
     ) -> tuple[list[Array], int, dict[str, Any]]:
-        """The method's reply, then the shots spent in each repeat; and the samples used."""
-        batch = self.open_batch(config["server-round"])
-        if not len(batch.labels):
-            return [], 0, {}
-        return (
-            [*self.method.train(self.task, batch, parameters), batch.shots],
-            len(batch.labels),
-            {},
-        )
+        """The method's reply, the samples used in all, and the shots spent in each repeat."""
+        if self._bench is None:
+            told = Briefing() if self._needs() == "nothing" else _briefing(config["briefing"])
+            self._bench = Bench(self.protocol, told, self.policy, self.device, self.labs)
+        batch, measure, meter = self._bench.open_round(config["server-round"], config.get("labs"))
+        if not batch.steps:
+            return [], 0, {"names": []}
+        meter.allowance = self.policy.most_shots - self.spent
+        method, received = self.protocol.learner, zip(config["names"], parameters, strict=True)
+        try:
+            with measuring(measure):
+                reply = method.train(self.protocol.task, batch, dict(received))
+        finally:
+            shots = meter.shots.reshape(batch.labs, -1).sum(axis=0)
+            self.spent += int(shots.sum())
+        if not isinstance(reply, dict):
+            raise QsdError(
+                f"{type(method).__name__}.train must return a dict of arrays, got "
+                f"{type(reply).__name__}"
+            )
+        report = {"names": list(reply), "shots": shots.astype("<u8", copy=False).tobytes()}
+        return list(reply.values()), batch.steps * batch.labs, report
+
+    def _needs(self) -> Needs:
+        if isinstance(self.device, SimulatedDevice):
+            return "states"
+        return "population" if self.policy.trust_server else "nothing"
 
 
-def measuring_client(job: Job, node: NodeConfig, given: Device | None = None) -> LabClient:
-    """A lab that takes new shots on a device."""
-    job, client = node.applied_to(job), node.client
-    dataset, fault = job.dataset(client), job.fault(client)
-    device = given or build(job.device, Device, "device")
-    device.open(job.sources[client], client)
-
-    def open_batch(round_: int) -> Batch:
-        return Batch(
-            dataset.labels(round_),
-            job.classes,
-            device,
-            fault,
-            rng=keyed_rng(job.seed, "learner", client, round_),
-            device_rng=keyed_rng(job.seed, "device", client, round_),
-        )
-
-    properties = {"client": client, "own_data": node.has_own_data}
-    return LabClient(job.learner, job.task, open_batch, properties)
-
-
-def recorded_client(job: FitJob, node: NodeConfig, given: Counts | None = None) -> LabClient:
-    """A lab that answers from its counts file. Its repeats are the folds of a cross-validation."""
-    counts = given or read_counts(Path(node.counts_file()))
-
-    def open_batch(_round: int) -> Batch:
-        rng = keyed_rng(job.seed, "folds", node.client)
-        return RecordedBatch(training_tables(counts.over(job.labels), rng))
-
-    labels = msgspec.json.encode(counts.labels).decode()
-    properties = {"client": node.client, "labels": labels, "qubits": counts.qubits}
-    return LabClient(FIT_METHOD, fit_task(job, counts.qubits), open_batch, properties)
-
-
-FIT_METHOD = Tomography(shots=1)
-
-
-def fit_task(job: FitJob, qubits: int) -> Task:
-    return Task(basis_change(qubits), len(job.labels), job.clients, repeats=1 + FOLDS, rounds=1)
+@lru_cache(maxsize=1)
+def _briefing(packed: bytes) -> Briefing:
+    return unpack(packed, Briefing)

@@ -1,57 +1,114 @@
-"""The one ClientApp: it carries messages to and from a `LabClient`."""
+"""The one ClientApp: it carries messages to and from a `LabClient`, or a lab's counts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from flwr.app import ConfigRecord, Context, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
 
-from qsd_flower.federation.client import LabClient, measuring_client, recorded_client
-from qsd_flower.federation.job import FitJob, Job
-from qsd_flower.federation.node_config import NodeConfig
-from qsd_flower.federation.records import from_record, to_record
+from qsd_flower import __version__
+from qsd_flower.arrays import Array, keyed_rng
+from qsd_flower.devices.device import Device
+from qsd_flower.errors import Refusal
+from qsd_flower.federation.client import LabClient
+from qsd_flower.federation.messages import ARRAYS, CONFIG, COUNTS, METRICS, SAMPLES, Introduction
+from qsd_flower.federation.policy import LabPolicy, make_policy
+from qsd_flower.federation.wire import from_record, pack, to_record, unpack
+from qsd_flower.inference.counts import Counts
+from qsd_flower.inference.counts_file import load_counts
+from qsd_flower.inference.plan import Plan
+from qsd_flower.learning.protocol import Protocol
 
 
-def build_client_app(given: Sequence[Any] | None = None) -> ClientApp:
-    """`given` holds each lab's device or counts, where they are objects in this process."""
-    app = ClientApp()
+def build_client_app(
+    *,
+    mods: Sequence[Any] = (),
+    policy: LabPolicy | None = None,
+    devices: Sequence[Device] | None = None,
+    blocks: Mapping[int, Array] | None = None,
+) -> ClientApp:
+    """`mods` are Flower's. With no `policy`, each node's is its node config.
+
+    In one process, `devices` holds each lab's device, and `blocks` the labs that a lab's node hosts.
+    """
+    app = ClientApp(mods=list(mods))
     # Only a cache: any message is enough to build its client again.
-    clients: dict[int, tuple[tuple[int, str], LabClient]] = {}
+    clients: dict[int, tuple[tuple[int, Any], LabClient]] = {}
 
     def client_for(message: Message, context: Context) -> LabClient:
-        key = (context.run_id, str(message.content["config"]["job"]))
+        key = (context.run_id, message.content[CONFIG]["protocol"])
         if context.node_id not in clients or clients[context.node_id][0] != key:
-            job, node = _decode(key[1]), NodeConfig(context.node_config)
-            own = given[node.client] if given else None
-            if isinstance(job, Job):
-                clients[context.node_id] = key, measuring_client(job, node, own)
-            else:
-                clients[context.node_id] = key, recorded_client(job, node, own)
+            own = policy or _policy_of(context)
+            lab = own.partition_id
+            device, labs = devices[lab] if devices else None, blocks[lab] if blocks else None
+            clients[context.node_id] = key, LabClient(_protocol(key[1]), own, device, labs)
         return clients[context.node_id][1]
 
     @app.query()
     def introduce(message: Message, context: Context) -> Message:
-        properties = ConfigRecord(client_for(message, context).get_properties({}))
-        return Message(RecordDict({"properties": properties}), reply_to=message)
+        return _introduction(message, client_for(message, context).get_properties({}))
 
     @app.train()
     def train(message: Message, context: Context) -> Message:
-        received = list(from_record(message.content.array_records["arrays"]).values())
-        config = dict(message.content["config"])
-        arrays, samples, _ = client_for(message, context).fit(received, config)
-        metrics = MetricRecord({"num-examples": samples})
-        return Message(
-            RecordDict({"arrays": to_record(arrays), "metrics": metrics}), reply_to=message
+        client, run = client_for(message, context), str(context.run_id)
+        received = from_record(message.content.array_records[ARRAYS])
+        config = {**message.content[CONFIG], "names": list(received)}
+        spent = context.state.config_records.get("shots", {}).get(run, 0)
+        client.spent = int(spent)  # type: ignore[arg-type]
+        try:
+            arrays, samples, report = client.fit(list(received.values()), config)
+        finally:
+            if client.policy.most_shots < float("inf"):
+                context.state.setdefault("shots", ConfigRecord())[run] = client.spent
+        content = RecordDict(
+            {
+                ARRAYS: to_record(dict(zip(report.pop("names"), arrays, strict=True))),
+                METRICS: MetricRecord({SAMPLES: samples}),
+                CONFIG: ConfigRecord(report),
+            }
         )
+        return Message(content, reply_to=message)
+
+    @app.query(COUNTS)
+    def outline(message: Message, context: Context) -> Message:
+        own = policy or _policy_of(context)
+        introduction = Introduction([own.partition_id], outline=_counts(own).outline())
+        return _introduction(message, {"introduction": pack(introduction)})
+
+    @app.train(COUNTS)
+    def statistics(message: Message, context: Context) -> Message:
+        own, config = policy or _policy_of(context), message.content[CONFIG]
+        rng = keyed_rng(int(str(config["seed"])), "folds", own.partition_id)
+        arrays = _counts(own).statistics(unpack(config["plan"], Plan), rng)
+        return Message(RecordDict({ARRAYS: to_record(arrays)}), reply_to=message)
 
     return app
 
 
+def _policy_of(context: Context) -> LabPolicy:
+    """Flower's Simulation Runtime gives its nodes just two keys, and they are the user's own."""
+    policy = make_policy(context.node_config)
+    is_simulated = context.node_config.keys() == {"partition-id", "num-partitions"}
+    return msgspec.structs.replace(policy, trust_server=True) if is_simulated else policy
+
+
+def _counts(policy: LabPolicy) -> Counts:
+    if not policy.counts:
+        raise Refusal('this lab\'s node.toml names no file, as in counts = "counts.csv"')
+    return load_counts(Path(policy.counts))
+
+
+def _introduction(greeting: Message, properties: dict[str, Any]) -> Message:
+    record = ConfigRecord({"version": __version__, **properties})
+    return Message(RecordDict({CONFIG: record}), reply_to=greeting)
+
+
 @lru_cache(maxsize=1)
-def _decode(job: str) -> Job | FitJob:
-    return msgspec.json.decode(job, type=Job | FitJob)
+def _protocol(packed: bytes) -> Protocol:
+    return unpack(packed, Protocol)
 
 
 app = build_client_app()

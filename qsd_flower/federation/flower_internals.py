@@ -1,7 +1,7 @@
 """Every name that is used from outside Flower's public API. They pin its minor version."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -67,7 +67,6 @@ def run_supernode(
     address: str,
     certificate: bytes,
     key: Any,
-    node_config: Mapping[str, Any],
 ) -> None:
     """Flower's SuperNode loop, with `answer` in place of a new ClientApp process per message.
 
@@ -107,7 +106,7 @@ def run_supernode(
     loop.start_client_internal(
         state_factory=NodeStateFactory(objectstore_factory=ObjectStoreFactory()),
         server_address=address,
-        node_config=dict(node_config),
+        node_config={},
         root_certificates=certificate,
         insecure=False,
         authentication_keys=(key, key.public_key()),

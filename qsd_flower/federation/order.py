@@ -1,20 +1,19 @@
 """What passes between the person who starts a run and the ServerApp: an order, then events."""
 
-import base64
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
 from qsd_flower.components import Positive, Settings
-from qsd_flower.federation.job import FitJob, Job
+from qsd_flower.inference.plan import Plan
+from qsd_flower.learning.protocol import Protocol
+from qsd_flower.simulation.evaluator import Scores, Trained
+from qsd_flower.simulation.world import World
 
-Event = dict[str, Any]  # its "kind" is round, warning, error or result
-Emit = Callable[[Event], None]
 Share = Annotated[float, Meta(gt=0, le=1)]
-EVENT_PREFIX = "qsd-flower-event "
 
 
 class Patience(Settings):
@@ -26,38 +25,47 @@ class Patience(Settings):
     round_timeout: Positive = 600.0
 
 
-class Order(Settings):
+class Train(Settings, tag=True):
     """`checkpoint` is a folder. A bare name is kept by the server, until the run ends."""
 
-    job: Job | FitJob
+    protocol: Protocol
+    world: World
+    declares_priors: bool
+    participation: Share
     patience: Patience
-    checkpoint: str = ""
+    checkpoint: str
+
+    @property
+    def clients(self) -> int:
+        return self.protocol.clients
 
 
-def pack(data: Any) -> bytes:
-    """MessagePack, with NumPy arrays."""
+class Collect(Settings, tag=True):
+    """Gather the statistics of the labs' recorded counts. `names` are for messages."""
 
-    def encode_array(array: np.ndarray) -> msgspec.msgpack.Ext:
-        fields = (array.dtype.str, array.shape, array.tobytes())
-        return msgspec.msgpack.Ext(1, msgspec.msgpack.encode(fields))
+    names: list[str]
+    seed: int
+    patience: Patience
 
-    return msgspec.msgpack.encode(data, enc_hook=lambda value: encode_array(np.asarray(value)))
-
-
-def unpack(data: bytes) -> Any:
-    def decode_array(_code: int, encoded: memoryview) -> np.ndarray:
-        dtype, shape, buffer = msgspec.msgpack.decode(encoded)
-        return np.frombuffer(buffer, dtype).reshape(shape).copy()
-
-    return msgspec.msgpack.decode(data, ext_hook=decode_array)
+    @property
+    def clients(self) -> int:
+        return len(self.names)
 
 
-def print_event(event: Event) -> None:
-    """A run's log is the one channel that a SuperLink offers back to whoever started the run."""
-    print(f"\n{EVENT_PREFIX}{base64.b64encode(pack(event)).decode()}\n", end="", flush=True)
+class Notice(msgspec.Struct, tag_field="kind"):
+    text: str
 
 
-def parse_event(line: str) -> Event | None:
-    if not line.startswith(EVENT_PREFIX):
-        return None
-    return unpack(base64.b64decode(line.removeprefix(EVENT_PREFIX)))
+class Failure(msgspec.Struct, tag_field="kind"):
+    text: str
+    is_input: bool
+
+
+class Collected(msgspec.Struct, tag_field="kind"):
+    plan: Plan
+    statistics: list[dict[str, np.ndarray]]
+
+
+Order = Train | Collect
+Event = Scores | Notice | Failure | Trained | Collected
+Emit = Callable[[Event], None]

@@ -4,12 +4,16 @@ import time
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from flwr.app import ConfigRecord, Message, MessageType, RecordDict
+import msgspec
+from flwr.app import ConfigRecord, Message, RecordDict
 from flwr.serverapp import Grid
 
 from qsd_flower import __version__
 from qsd_flower.errors import FederationError
-from qsd_flower.federation.order import Emit
+from qsd_flower.federation.grids import InProcessGrid, PromptGrid
+from qsd_flower.federation.messages import CONFIG, Introduction
+from qsd_flower.federation.order import Emit, Notice
+from qsd_flower.federation.wire import unpack
 
 POLL_SECONDS = 0.1
 
@@ -20,17 +24,33 @@ def lab_names(clients: Iterable[int]) -> str:
 
 
 class Roster:
-    """Labs 0 … clients − 1. A node says which it is; a registered name must bear that out."""
+    """Labs 0 … clients − 1. A node says which it is; a registered name must bear that out.
 
-    def __init__(self, grid: Grid, clients: int, job: str, wait: float, emit: Emit) -> None:
-        self.grid, self.clients, self.job, self.wait, self.emit = grid, clients, job, wait, emit
+    Nodes are greeted by a message of type `query` with the `greeting` as its config.
+    """
+
+    def __init__(
+        self,
+        grid: Grid,
+        clients: int,
+        *,
+        query: str,
+        greeting: dict[str, Any],
+        wait: float,
+        emit: Emit,
+    ) -> None:
+        self.grid, self.clients, self.wait, self.emit = PromptGrid(grid), clients, wait, emit
+        self.query, self.greeting = query, greeting
         self.node_of: dict[int, int] = {}
-        self.properties: dict[int, dict[str, Any]] = {}
+        self.introductions: dict[int, Introduction] = {}  # by node
+        self._allows_blocks = isinstance(grid, InProcessGrid)
         self._greeted: set[int] = set()
         self._refusals: dict[int, str] = {}
 
-    def gather(self, wanted: Collection[int], needed: int, *, hope_for_all: bool) -> list[int]:
-        """The `wanted` labs that are online, as soon as there are `needed` of them.
+    def gather(
+        self, wanted: Collection[int], needed: int, *, hope_for_all: bool
+    ) -> dict[int, list[int]]:
+        """The `wanted` labs that are online, by node, as soon as there are `needed` of them.
 
         With `hope_for_all`, it waits for the rest until the deadline.
         """
@@ -38,52 +58,63 @@ class Roster:
         while True:
             online = {node.node_id: node.name for node in self.grid.get_nodes()}
             self._greet(online, max(deadline - time.monotonic(), 1))
-            present = [client for client in wanted if self.node_of.get(client) in online]
-            absent = {f"lab-{client}" for client in set(wanted).difference(present)}
+            present: dict[int, list[int]] = {}
+            absent = []
+            for client in wanted:
+                node = self.node_of.get(client)
+                (present.setdefault(node, []) if node in online else absent).append(client)
             # Waiting is in vain once every absent lab has answered, and been refused.
-            in_vain = absent <= {online[node] for node in self._refusals} or (
+            refused = {online[node] for node in self._refusals}
+            in_vain = all(f"lab-{client}" in refused for client in absent) or (
                 len(self._refusals) == len(online) >= self.clients
             )
-            late = time.monotonic() > deadline or in_vain
-            if len(present) >= (len(wanted) if hope_for_all and not late else needed):
+            late, there = time.monotonic() > deadline or in_vain, len(wanted) - len(absent)
+            if there >= (len(wanted) if hope_for_all and not late else needed):
                 return present
             if late:
                 reasons = "".join(f"; {reason}" for reason in list(self._refusals.values())[:1])
                 raise FederationError(
-                    f"{len(present)} of {len(wanted)} labs are there and {needed} must be; "
-                    f"missing: {lab_names(set(wanted) - set(present))}{reasons}"
+                    f"{there} of {len(wanted)} labs are there and {needed} must be; "
+                    f"missing: {lab_names(absent)}{reasons}"
                 )
             time.sleep(POLL_SECONDS)
 
     def _greet(self, online: dict[int, str], timeout: float) -> None:
-        self._greeted &= {*online, *self.node_of.values()}  # one that was refused may try again
+        self._greeted &= {*online, *self.introductions}  # one that was refused may try again
         self._refusals = {node: why for node, why in self._refusals.items() if node in online}
-        strangers = [node for node in online if node not in self._greeted]
+        strangers = {node for node in online if node not in self._greeted}
         if not strangers:
             return
-        content = RecordDict({"config": ConfigRecord({"job": self.job})})
-        hellos = [Message(content, node, MessageType.QUERY, ttl=timeout + 5) for node in strangers]
-        for reply in self.grid.send_and_receive(hellos, timeout=timeout):
+        content = RecordDict({CONFIG: ConfigRecord(self.greeting)})
+        hellos = [Message(content, node, self.query, ttl=timeout + 5) for node in sorted(strangers)]
+        replies = self.grid.send_and_receive(hellos, timeout=timeout)
+        for reply in sorted(replies, key=lambda reply: reply.metadata.src_node_id):
             node = reply.metadata.src_node_id
             if node in strangers and node not in self._greeted:
                 self._greeted.add(node)
                 if problem := self._admit(node, online, reply):
                     self._refusals[node] = f"{online[node] or f'node {node}'} {problem}"
-                    self.emit({"kind": "warning", "text": self._refusals[node]})
+                    self.emit(Notice(self._refusals[node]))
 
     def _admit(self, node: int, online: dict[int, str], reply: Message) -> str | None:
         """Enter the node as a lab, or say why not."""
         if reply.has_error():
             return f"could not join: {(reply.error.reason or '')[-300:]}"
-        properties = dict(reply.content.config_records.get("properties", {}))
-        client = properties.get("client")
+        properties = dict(reply.content.config_records.get(CONFIG, {}))
         if properties.get("version") != __version__:
             return f"runs qsd-flower {properties.get('version')!s:.20}, not {__version__}"
-        if not isinstance(client, int) or not 0 <= client < self.clients:
+        try:
+            introduction = unpack(properties.get("introduction"), Introduction)
+        except (msgspec.DecodeError, TypeError, ValueError):
+            return "sent a damaged introduction"
+        labs = introduction.labs
+        is_one = len(labs) == 1 or (self._allows_blocks and labs)
+        if not is_one or not all(0 <= lab < self.clients for lab in labs):
             return f"is not one of this run's {self.clients} labs"
-        claimed = f"lab-{client}"
+        claimed = f"lab-{labs[0]}"
         is_named_otherwise = online[node].startswith("lab-") and online[node] != claimed
-        if is_named_otherwise or self.node_of.get(client) in online:
+        if is_named_otherwise or any(self.node_of.get(lab) in online for lab in labs):
             return f"claims to be {claimed}, which is another node"
-        self.node_of[client], self.properties[client] = node, properties
+        self.node_of |= dict.fromkeys(labs, node)
+        self.introductions[node] = introduction
         return None

@@ -1,6 +1,8 @@
 """The one Flower strategy: FedAvg whose average is the method's."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord, RecordDict
@@ -8,133 +10,150 @@ from flwr.serverapp import Grid
 from flwr.serverapp.strategy import FedAvg
 
 from qsd_flower.arrays import Array, keyed_rng
-from qsd_flower.errors import FederationError, one_line
-from qsd_flower.federation.order import Patience
-from qsd_flower.federation.records import from_record, to_record
+from qsd_flower.errors import FederationError, QsdError, one_line
+from qsd_flower.federation.messages import ARRAYS, CONFIG, METRICS, SAMPLES, briefing_for
+from qsd_flower.federation.order import Notice, Train
+from qsd_flower.federation.replies import check_values, checked_arrays, raise_its_error
 from qsd_flower.federation.roster import Roster, lab_names
-from qsd_flower.federation.schedule import enough
-from qsd_flower.learning.methods.method import Learned, Method, Reply, Task
+from qsd_flower.federation.schedule import Schedule, enough
+from qsd_flower.federation.wire import from_record, pack, to_record
+from qsd_flower.learning.methods.method import Arrays, Replies
 
-LARGEST_VALUE = 1e12  # anything larger is a fault, and could overflow a sum
+
+class _Reply(NamedTuple):
+    """A node's: each of its `labs` used `steps` samples, and `shots` (repeats,) is their total."""
+
+    labs: list[int]
+    steps: int
+    arrays: Arrays
+    shots: Array | int
 
 
 class MeasurementFedAvg(FedAvg):
     """Asks labs by name, drops replies that are unfit, and aggregates the rest in lab order.
 
-    `schedule(round)` gives the labs to ask, and the most samples that each may have used.
-    `round`, `state` and `shots` are all that a checkpoint needs.
+    Flower's global arrays are the method's instructions, so Flower's wrappers act on what the labs
+    get. `round`, `state` and `shots` are all that a checkpoint needs.
     """
 
-    def __init__(
-        self,
-        method: Method,
-        task: Task,
-        *,
-        priors: Array | None,
-        seed: int,
-        schedule: Callable[[int], dict[int, int]],
-        roster: Roster,
-        patience: Patience,
-    ) -> None:
-        super().__init__()
-        self.method, self.task, self.priors = method, task, priors
-        self.schedule, self.roster, self.patience = schedule, roster, patience
+    def __init__(self, order: Train, roster: Roster) -> None:
+        super().__init__(weighted_by_key=SAMPLES, arrayrecord_key=ARRAYS, configrecord_key=CONFIG)
+        self.fraction_evaluate = 0.0  # a lab's samples are too few to spend on scoring
+        protocol, population = order.protocol, order.world.population
+        self.method, self.task = protocol.learner, protocol.task
+        self.priors = np.array(population.priors) if order.declares_priors else None
+        self.schedule = Schedule(protocol, order.participation, population.seed)
+        self.roster, self.patience = roster, order.patience
+        self.briefing = cache(lambda needs: pack(briefing_for(needs, order.world)))
         self.round = 0
-        self.state = method.start(task, keyed_rng(seed, "server"))
-        self.shots = np.zeros(task.repeats, np.uint64)
-        self.asked: dict[int, int] = {}
-        self.replies: list[Reply] = []
+        self.state = self.method.start(self.task, keyed_rng(population.seed, "server"))
+        self.shots = np.zeros(self.task.repeats, np.uint64)
+        self.took_part = np.zeros(0, int)
+        self._wanted: list[int] = []
+        self._asked: dict[int, list[int]] = {}  # by node
+        self._each_own = False
 
-    def run(self, on_round: Callable[[Learned], MetricRecord | None]) -> None:
-        """Do the rounds that are left."""
-
-        def evaluate(server_round: int, arrays: ArrayRecord) -> MetricRecord | None:
-            if not server_round:
-                return None
-            return on_round(Learned(**from_record(arrays)))
-
-        self.start(
-            self.roster.grid,
-            ArrayRecord(),
-            num_rounds=self.task.rounds - self.round,
-            timeout=self.patience.round_timeout,
-            evaluate_fn=evaluate,
-        )
+    def instructions(self) -> ArrayRecord:
+        """The global arrays for the next round."""
+        arrays = self.method.instruct(self.task, self.state)
+        name, lengths = type(self.method).__name__, {(1,), (self.task.clients,)}
+        if not isinstance(arrays, dict):
+            raise QsdError(f"{name}.instruct must return a dict of arrays")
+        for key in (key for key, array in arrays.items() if np.shape(array)[:1] not in lengths):
+            raise QsdError(
+                f"{name}.instruct: {key!r} must have shape (1, ...) or ({self.task.clients}, ...), "
+                f"got {np.shape(arrays[key])}"
+            )
+        self._each_own = any(len(array) > 1 for array in arrays.values())
+        return to_record(arrays)
 
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
         self.round += 1  # Flower's own count starts again after a resume
-        self.asked, self.replies = self.schedule(self.round), []
-        needed = enough(self.patience.quorum, len(self.asked))
-        config = ConfigRecord({"job": self.roster.job, "server-round": self.round})
+        self._wanted = self.schedule.labs(self.round)
+        needed = enough(self.patience.quorum, len(self._wanted))
+        self._asked = self.roster.gather(self._wanted, needed, hope_for_all=False)
+        whole = from_record(arrays) if self._each_own else {}
         messages = []
-        for client in self.roster.gather(self.asked, needed, hope_for_all=False):
-            arrays = to_record(self.method.instruct(self.task, self.state, client))
+        for node, labs in self._asked.items():
+            introduction = self.roster.introductions[node]
+            told: dict[str, Any] = {**config, **self.roster.greeting, "server-round": self.round}
+            if introduction.needs != "nothing":
+                told["briefing"] = self.briefing(introduction.needs)
+            if len(labs) < len(introduction.labs):
+                told["labs"] = labs
+            own = {name: array[labs] if len(array) > 1 else array for name, array in whole.items()}
+            content = RecordDict(
+                {ARRAYS: to_record(own) if own else arrays, CONFIG: ConfigRecord(told)}
+            )
+            timeout = self.patience.round_timeout
             messages.append(
-                Message(
-                    RecordDict({"arrays": arrays, "config": config}),
-                    self.roster.node_of[client],
-                    MessageType.TRAIN,
-                    group_id=str(self.round),
-                    ttl=self.patience.round_timeout,
-                )
+                Message(content, node, MessageType.TRAIN, group_id=str(self.round), ttl=timeout)
             )
         return messages
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord | None]:
-        accepted = self._accept(replies)
-        if missing := self.asked.keys() - accepted.keys():
-            text = f"round {self.round}: no usable reply from {lab_names(missing)}"
-            if len(accepted) < enough(self.patience.quorum, len(self.asked)):
-                raise FederationError(f"{text}, so the quorum is not met")
-            self._warn(text)
-        self.replies = [accepted[client] for client in sorted(accepted) if accepted[client].samples]
-        for reply in self.replies:
-            self.shots += reply.arrays.pop()
-        if self.replies:
-            self.state = self.method.aggregate(self.task, self.state, self.replies, self.priors)
-        learned = vars(self.method.learned(self.task, self.state))
-        arrays = {key: value for key, value in learned.items() if value is not None}
-        return to_record(arrays), MetricRecord({"labs": len(self.replies)})
+        used = [reply for reply in self._accept(replies) if reply.steps]
+        self.took_part = np.zeros(0, int)
+        if used:
+            joined = _join(used)
+            self.took_part = joined.labs
+            self.shots = self.shots + sum(reply.shots for reply in used)
+            self.state = self.method.aggregate(self.task, self.state, joined, self.priors)
+        return self.instructions(), None
 
-    def configure_evaluate(
-        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
-    ) -> Iterable[Message]:
-        """None: a lab's samples are too few to spend on scoring."""
-        return []
-
-    def _accept(self, replies: Iterable[Message]) -> dict[int, Reply]:
-        client_of = {node: client for client, node in self.roster.node_of.items()}
-        accepted: dict[int, Reply] = {}
-        for message in replies:
-            client = client_of.get(message.metadata.src_node_id)
+    def _accept(self, messages: Iterable[Message]) -> list[_Reply]:
+        accepted: dict[int, _Reply] = {}
+        drops = []
+        for message in messages:
+            node = message.metadata.src_node_id
             try:
-                if message.has_error():
-                    raise FederationError((message.error.reason or "an error")[-300:])
-                if client not in self.asked or message.metadata.group_id != str(self.round):
+                raise_its_error(message)
+                if node not in self._asked or message.metadata.group_id != str(self.round):
                     raise FederationError("it was not asked for")
-                if client in accepted:
+                if node in accepted:
                     raise FederationError("it is a duplicate")
-                accepted[client] = self._read(client, message.content)
+                accepted[node] = self._read(message, self._asked[node])
             except Exception as error:  # whatever a lab sends, the round goes on
-                sender = "" if client is None else f" from lab-{client}"
-                self._warn(f"round {self.round}: dropped a reply{sender}: {one_line(error)}")
-        return accepted
+                sender = f" from {lab_names(self._asked[node])}" if node in self._asked else ""
+                drops.append((sender, one_line(error)))
+        notices = [f"dropped a reply{sender}: {why}" for sender, why in drops]
+        answered = [lab for reply in accepted.values() for lab in reply.labs]
+        if len(answered) < len(self._wanted):
+            notices.append(f"no usable reply from {lab_names({*self._wanted} - {*answered})}")
+            if len(answered) < enough(self.patience.quorum, len(self._wanted)):
+                why = f": {drops[0][1]}" if drops else ""
+                raise FederationError(
+                    f"round {self.round}: {notices[-1]}, so the quorum is not met{why}"
+                )
+        for text in notices:
+            self.roster.emit(Notice(f"round {self.round}: {text}"))
+        return sorted(accepted.values(), key=lambda reply: reply.labs[0])
 
-    def _read(self, client: int, content: RecordDict) -> Reply:
-        samples = content.metric_records["metrics"]["num-examples"]
-        if not isinstance(samples, int) or not 0 <= samples <= self.asked[client]:
-            raise FederationError(f"it claims {samples!s:.20} samples of {self.asked[client]}")
-        arrays = list(from_record(content.array_records["arrays"]).values())
-        expected = [*self.method.reply_format(self.task), ((self.task.repeats,), np.uint64)]
-        if samples and [(array.shape, array.dtype) for array in arrays] != expected:
-            raise FederationError("its arrays have the wrong shape or type")
-        if not all(np.abs(array).max() < LARGEST_VALUE for array in arrays):
-            raise FederationError("it holds NaN or a huge value")
-        return Reply(client, arrays, samples)
+    def _read(self, message: Message, labs: list[int]) -> _Reply:
+        samples = message.content.metric_records[METRICS][self.weighted_by_key]
+        most = int(self.schedule.steps(self.round, labs[0])) * len(labs)
+        if not isinstance(samples, int) or not 0 <= samples <= most:
+            raise FederationError(f"it claims {samples!s:.20} samples of {most}")
+        if not samples:
+            return _Reply(labs, 0, {}, 0)
+        formats = self.method.reply_format(self.task).items()
+        arrays = checked_arrays(
+            message, {name: ((len(labs), *shape), dtype) for name, (shape, dtype) in formats}
+        )
+        shots = np.frombuffer(message.content[CONFIG]["shots"], "<u8").reshape(self.task.repeats)  # type: ignore[call-overload]
+        check_values(shots)
+        return _Reply(labs, samples // len(labs), arrays, shots)
 
-    def _warn(self, text: str) -> None:
-        self.roster.emit({"kind": "warning", "text": text})
+
+def _join(replies: list[_Reply]) -> Replies:
+    labs = np.concatenate([reply.labs for reply in replies])
+    steps = np.repeat([reply.steps for reply in replies], [len(reply.labs) for reply in replies])
+    arrays = replies[0].arrays
+    if len(replies) > 1:
+        arrays = {name: np.concatenate([one.arrays[name] for one in replies]) for name in arrays}
+    order = slice(None) if (labs[1:] > labs[:-1]).all() else labs.argsort()
+    return Replies(labs[order], steps[order], {name: arrays[name][order] for name in arrays})

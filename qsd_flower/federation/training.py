@@ -2,69 +2,89 @@
 
 import logging
 import shutil
-from functools import partial
 from pathlib import Path
 
-import numpy as np
-from flwr.app import MetricRecord
+from flwr.app import ArrayRecord, MessageType
+from flwr.serverapp import Grid
 
-from qsd_flower.federation.checkpoint import Checkpoint
+from qsd_flower.federation.checkpoint import Checkpoint, Knowledge, Progress
 from qsd_flower.federation.flower_internals import get_flwr_home
-from qsd_flower.federation.job import Job
-from qsd_flower.federation.order import Event, Order
-from qsd_flower.federation.roster import Roster
-from qsd_flower.federation.schedule import enough, schedule
+from qsd_flower.federation.order import Emit, Notice, Train
+from qsd_flower.federation.roster import Roster, lab_names
+from qsd_flower.federation.schedule import enough
 from qsd_flower.federation.strategy import MeasurementFedAvg
-from qsd_flower.learning.methods.method import Learned
-from qsd_flower.simulation.evaluator import Evaluator
+from qsd_flower.federation.wire import pack
+from qsd_flower.simulation.evaluator import Evaluator, Trained
 
 log = logging.getLogger(__name__)
 
 
-def train(job: Job, order: Order, roster: Roster) -> Event:
-    """Emit each round's scores, those from before an interruption too, and return the result."""
-    evaluator = Evaluator(job)
-    strategy = MeasurementFedAvg(
-        job.learner,
-        job.task,
-        priors=job.ensemble.priors if job.prior == "declared" else None,
-        seed=job.seed,
-        schedule=partial(schedule, job),
-        roster=roster,
-        patience=order.patience,
+def make_strategy(order: Train, grid: Grid, emit: Emit) -> MeasurementFedAvg:
+    greeting, wait = {"protocol": pack(order.protocol)}, order.patience.wait
+    roster = Roster(
+        grid, order.clients, query=MessageType.QUERY, greeting=greeting, wait=wait, emit=emit
     )
+    return MeasurementFedAvg(order, roster)
+
+
+def train(order: Train, grid: Grid, emit: Emit) -> Trained:
+    """Emit each round's scores, those from before an interruption too, and return the result."""
+    strategy, evaluator = make_strategy(order, grid, emit), Evaluator(order.protocol, order.world)
+    roster, method, task = strategy.roster, strategy.method, strategy.task
     checkpoint = Checkpoint(get_flwr_home() / "qsd-flower" / order.checkpoint)
     quorum = order.patience.start_quorum
-    if memory := checkpoint.load():
-        strategy.round, strategy.state, strategy.shots = memory["strategy"]
-        evaluator.seen, evaluator.knows_data = memory["evaluator"]
+    if memory := checkpoint.load(method):
+        strategy.round, strategy.state, strategy.shots = memory.strategy
+        evaluator.seen, evaluator.knows_data = memory.evaluator
         quorum = order.patience.quorum
-        roster.emit({"kind": "warning", "text": f"resuming after round {strategy.round}"})
+        emit(Notice(f"resuming after round {strategy.round}"))
         for scores in checkpoint.scores(strategy.round):
-            roster.emit(scores)
-    roster.gather(range(job.clients), enough(quorum, job.clients), hope_for_all=True)
+            emit(scores)
+    roster.gather(range(order.clients), enough(quorum, order.clients), hope_for_all=True)
+    _tell_of_refused_faults(order, roster)
     latest = None
 
-    def on_round(learned: Learned) -> MetricRecord:
+    def evaluate(server_round: int, _arrays: ArrayRecord) -> None:
         nonlocal latest
-        latest, labs = learned, [reply.client for reply in strategy.replies]
-        evaluator.knows_data &= not any(roster.properties[lab].get("own_data") for lab in labs)
-        evaluator.count_samples(strategy.round, labs)
-        scores = evaluator.score(learned, strategy.shots)
-        event = {"kind": "round", "round": strategy.round, "labs": labs, **scores}
-        event["shots"] = strategy.shots
-        memory = {
-            "strategy": (strategy.round, strategy.state, strategy.shots),
-            "evaluator": (evaluator.seen, evaluator.knows_data),
-        }
-        checkpoint.save(event, memory)
-        roster.emit(event)
-        means = {key: float(np.mean(value)) for key, value in scores.items() if key != "theta"}
-        log.info("round %d: %s", strategy.round, means)
-        return MetricRecord(dict(means))
+        if not server_round:
+            return
+        nodes = roster.introductions.values()
+        evaluator.knows_data &= not any(node.has_own_data for node in nodes)
+        are_exact = all(node.is_exact for node in nodes)
+        evaluator.has_bound &= are_exact
+        latest = method.learned(task, strategy.state)
+        scores = evaluator.score(strategy.round, strategy.took_part, latest, strategy.shots)
+        progress = Progress(strategy.round, strategy.state, strategy.shots)
+        knowledge = Knowledge(evaluator.seen, evaluator.knows_data)
+        checkpoint.save(scores, progress, knowledge, free=are_exact)
+        emit(scores)
+        if scores.angular_distance is not None and log.isEnabledFor(logging.INFO):
+            log.info("round %d: distance %.4f", scores.round, scores.angular_distance.mean())
 
-    strategy.run(on_round)
-    result = evaluator.describe(latest or job.learner.learned(job.task, strategy.state))
+    try:
+        strategy.start(
+            roster.grid,
+            strategy.instructions(),
+            num_rounds=task.rounds - strategy.round,
+            timeout=order.patience.round_timeout,
+            evaluate_fn=evaluate,
+        )
+    except BaseException:
+        checkpoint.flush()
+        raise
+    result = evaluator.describe(latest or method.learned(task, strategy.state))
     if not Path(order.checkpoint).is_absolute():
         shutil.rmtree(checkpoint.folder)
     return result
+
+
+def _tell_of_refused_faults(order: Train, roster: Roster) -> None:
+    faults = order.world.population.faults
+    sound = [
+        lab
+        for lab, node in roster.node_of.items()
+        if faults and lab < faults.labs and not roster.introductions[node].takes_faults
+    ]
+    if sound:
+        text = f"faults are not simulated at {lab_names(sound)}, with its own data or device"
+        roster.emit(Notice(text))

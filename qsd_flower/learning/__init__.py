@@ -1,1 +1,1 @@
-"""Local data, gradient estimators, optimizers, state estimation and the methods made of them."""
+"""Gradient estimators, optimizers and the methods made of them. They never see a state."""

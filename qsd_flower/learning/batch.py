@@ -1,112 +1,98 @@
-"""One round at one lab: its samples, and the only way for a learner to measure them."""
+"""One round at a block of labs: their samples, and the only way for a learner to measure them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from math import prod
 
 import numpy as np
 
 from qsd_flower.arrays import Array, chunks
-from qsd_flower.devices.device import Device
-from qsd_flower.errors import QsdError
 from qsd_flower.quantum.circuit import Circuit
+from qsd_flower.streams import Streams
 
 ANGLES_AT_ONCE = 1 << 22
+Measure = Callable[[Circuit, Array, Array, Array | None], Array]  # as `Meter.measure`
+
+# A batch holds no reference to the device, through which a learner could read the true states.
+_measure: ContextVar[Measure] = ContextVar("measure")
 
 
-@dataclass(frozen=True)
-class Fault:
-    """What is wrong at a faulty lab: its labels are shifted by one class, or its angles are off."""
-
-    flips_labels: bool = False
-    angle_offset: float = 0.0
+@contextmanager
+def measuring(measure: Measure) -> Iterator[None]:
+    """In here, a batch takes its shots through `measure`."""
+    token = _measure.set(measure)
+    try:
+        yield
+    finally:
+        _measure.reset(token)
 
 
 class Batch:
-    """`labels` (steps, repeats) are the samples' classes, and `rng` is the learner's randomness.
+    """`labels` (steps, labs, repeats) are the classes of the samples of round `round`."""
 
-    Every shot passes through `measure`, which counts it in `shots` (repeats,).
-    """
+    def __init__(self, labels: Array, classes: int, round_: int, streams: Streams) -> None:
+        self.labels, self.classes, self.round, self._streams = labels, classes, round_, streams
+        self.steps, self.labs, self.repeats = labels.shape
 
-    def __init__(
-        self,
-        labels: Array,
-        classes: int,
-        device: Device,
-        fault: Fault,
-        *,
-        rng: np.random.Generator,
-        device_rng: np.random.Generator,
-    ) -> None:
-        self.labels = (labels + 1) % classes if fault.flips_labels else labels
-        self.classes = classes
-        self.rng = rng
-        self.shots = np.zeros(labels.shape[1], np.uint64)
-        self._device, self._device_rng, self._fault = device, device_rng, fault
+    def random(self, *shape: int) -> Array:
+        """The learner's own randomness, uniform in [0, 1): (labs, repeats, *shape)."""
+        return self._streams.draw(prod(shape)).T.reshape(self.labs, self.repeats, *shape)
 
     def measure(
-        self, circuit: Circuit, labels: Array, angles: Array, repeats: Array | None = None
+        self, circuit: Circuit, labels: Array, angles: Array, among: Array | None = None
     ) -> Array:
-        """One shot at each of `angles` (m, n, parameters) → outcomes (m, n).
+        """One shot at each of `angles` (m, labs, repeats, parameters) → (m, labs, repeats).
 
-        `labels` is (n,) or (m, n). The n columns are all repeats, or those listed in `repeats`.
+        `labels` is (labs, repeats) or (m, labs, repeats). To measure only in some places, list
+        them `among` the flattened labs × repeats, and put that one axis in place of the two.
         """
-        shape = angles.shape[:2]
-        if self._fault.flips_labels:
-            labels = (labels + (self.classes - 1)) % self.classes
-        if self._fault.angle_offset:
-            angles = angles + self._fault.angle_offset
-        flat_labels = np.empty(shape, np.uint8)
-        flat_labels[:] = labels
-        flat_angles = angles.reshape(-1, circuit.parameters)
-        outcomes = np.asarray(
-            self._device.measure(circuit, flat_labels.ravel(), flat_angles, self._device_rng)
-        )
-        if not (
-            outcomes.shape == (len(flat_angles),)
-            and outcomes.dtype.kind in "biu"
-            and 0 <= outcomes.min() <= outcomes.max() < len(circuit.answers)
-        ):
-            raise QsdError(
-                f"device {type(self._device).__name__} must return {len(flat_angles)} integers "
-                f"from 0 to {len(circuit.answers) - 1}, one per shot"
+        columns = self.labs * self.repeats if among is None else len(among)
+        if angles.size != len(angles) * columns * circuit.parameters:
+            places = f"{self.labs}, {self.repeats}" if among is None else columns
+            raise ValueError(
+                f"angles must have shape (m, {places}, {circuit.parameters}), got {angles.shape}"
             )
-        self.shots[slice(None) if repeats is None else repeats] += shape[0]
-        return outcomes.astype(np.uint8, copy=False).reshape(shape)
+        flat = angles.reshape(len(angles), columns, circuit.parameters)
+        outcomes = _measure.get()(circuit, labels.reshape(-1, columns), flat, among)
+        return outcomes.reshape(angles.shape[:-1])
 
     def tally(self, circuit: Circuit, settings: Array, shots: int) -> Array:
         """Spend `shots` on each sample, going round `settings` (1 or repeats, s, parameters).
 
-        Returns how often each outcome came: (repeats, classes, s, outcomes).
+        Returns how often each outcome came: (labs, repeats, classes, s, outcomes).
         """
-        steps, repeats = self.labels.shape
-        shape = (repeats, self.classes, settings.shape[1], len(circuit.answers))
-        repeat = np.arange(repeats)
-        # Each class goes round by itself, so that even a rare one covers the settings evenly.
-        next_setting = self.rng.integers(shape[2], size=repeats * self.classes)
-        firsts = np.empty((steps, repeats), np.intp)
-        cells = repeat * self.classes + self.labels
+        columns, count, outcomes = self.labs * self.repeats, settings.shape[1], len(circuit.answers)
+        labels = self.labels.reshape(self.steps, columns)
+        cells = np.arange(columns) * self.classes + labels
+        firsts = self._first_settings(cells, count, shots)
+        table = settings.reshape(-1, circuit.parameters)
+        table_start = np.tile(np.arange(len(settings)) * count, columns // len(settings))
+        counts = np.zeros(columns * self.classes * count * outcomes, np.uint32)
+        for part in chunks(self.steps * shots, 8 * columns * circuit.parameters, ANGLES_AT_ONCE):
+            sample, shot = np.divmod(np.arange(part.start, part.stop), shots)
+            setting = firsts[sample] + shot[:, None]
+            setting -= setting // count * count  # far quicker than %
+            seen = self.measure(circuit, labels[sample], table.take(table_start + setting, axis=0))
+            bins = (cells[sample] * count + setting) * outcomes + seen
+            np.add.at(counts, bins.ravel(), np.uint32(1))
+        return counts.reshape(self.labs, self.repeats, self.classes, count, outcomes)
+
+    def _first_settings(self, cells: Array, count: int, shots: int) -> Array:
+        """Where each sample starts, given its column × classes + class: (steps, 1 or columns).
+
+        Each class goes round by itself, so that even a rare one covers the settings evenly.
+        """
+        if shots % count == 0:
+            return np.zeros((self.steps, 1), np.intp)
+        next_setting = (self.random(self.classes).ravel() * count).astype(np.intp)
+        firsts = np.empty_like(cells)
         for step, cell in enumerate(cells):
             firsts[step] = next_setting[cell]
             next_setting[cell] += shots
-        table = settings.reshape(-1, circuit.parameters)
-        table_start = repeat % len(settings) * shape[2]
-        counts = np.zeros(np.prod(shape), np.uint32)
-        for part in chunks(steps * shots, 8 * repeats * circuit.parameters, ANGLES_AT_ONCE):
-            sample, shot = np.divmod(np.arange(part.start, part.stop), shots)
-            setting = (firsts[sample] + shot[:, None]) % shape[2]
-            angles = table.take(table_start + setting, axis=0)
-            outcomes = self.measure(circuit, self.labels[sample], angles)
-            bins = (cells[sample] * shape[2] + setting) * shape[3] + outcomes
-            np.add.at(counts, bins.ravel(), np.uint32(1))
-        return counts.reshape(shape)
+        return firsts
 
 
-class RecordedBatch(Batch):
-    """Shots that were taken before: `tables` (repeats, classes, bases, outcomes)."""
-
-    def __init__(self, tables: Array) -> None:
-        self.labels = np.zeros((1, len(tables)), np.uint8)  # the whole record is one step
-        self.shots = tables.sum(axis=(1, 2, 3), dtype=np.uint64)
-        self._tables = tables
-
-    def tally(self, circuit: Circuit, settings: Array, shots: int) -> Array:
-        return self._tables
+def class_counts(labels: Array, classes: int) -> Array:
+    """(samples, ...) → (classes, ...)."""
+    return np.array([(labels == label).sum(axis=0, dtype=np.uint32) for label in range(classes)])

@@ -1,7 +1,13 @@
-"""Single-shot estimates of the gradient of the error probability."""
+"""Single-shot estimates of the gradient of the error probability.
+
+Here labs and repeats are one axis of length n. A place's shots come in the same order however
+the work is cut up, so that a seed gives the same numbers in any block of labs.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,45 +18,46 @@ from qsd_flower.quantum.circuit import Circuit
 
 @dataclass(slots=True)
 class Sample:
-    """One sample in each repeat, or in the listed `repeats`: `labels` is (n,)."""
+    """One sample in each place, or in those `among` them: `labels` is (n,)."""
 
     batch: Batch
     circuit: Circuit
     labels: Array
     shots: int
-    repeats: Array | None = None
+    among: Array | None = None
 
     def error(self, angles: Array) -> Array:
         """The share of wrong answers at each of `angles` (m, n, parameters) → (m, n)."""
+        if self.shots == 1:
+            return self._mistakes(angles).astype(np.float32)
         wrong = np.zeros(angles.shape[:2], np.float32)
-        for part in chunks(self.shots, angles.size, ANGLES_AT_ONCE):
-            copies = part.stop - part.start
-            copied = angles if copies == 1 else np.tile(angles, (copies, 1, 1))
-            outcomes = self.batch.measure(self.circuit, self.labels, copied, self.repeats)
-            mistakes = self.circuit.answer_of_outcome.take(outcomes) != self.labels
-            wrong += mistakes if copies == 1 else mistakes.reshape(copies, *wrong.shape).sum(axis=0)
+        for part in chunks(len(angles) * self.shots, angles[0].size, ANGLES_AT_ONCE):
+            rows = np.arange(part.start, part.stop) // self.shots
+            present, firsts = np.unique(rows, return_index=True)
+            wrong[present] += np.add.reduceat(self._mistakes(angles[rows]), firsts, dtype=np.int32)
         return wrong / self.shots
+
+    def _mistakes(self, angles: Array) -> Array:
+        outcomes = self.batch.measure(self.circuit, self.labels, angles, self.among)
+        return self.circuit.answer(outcomes) != self.labels
 
 
 def two_shot(sample: Sample, theta: Array) -> Array:
     """g_i = (e(θ + π/2 at i) − e(θ − π/2 at i)) / 2, for θ of shape (n, parameters)."""
-    parameters = theta.shape[1]
-    gradient = np.empty_like(theta)
-    shifts = np.eye(parameters, dtype=theta.dtype)[:, None] * (np.pi / 2)
-    for part in chunks(parameters, 2 * theta.size, ANGLES_AT_ONCE):
-        errors = sample.error(theta + np.concatenate([shifts[part], -shifts[part]]))
-        half = len(errors) // 2
-        gradient[:, part] = (errors[:half] - errors[half:]).T / 2
+    gradient, shifts = np.empty_like(theta), _shifts(theta.shape[1])
+    for part in chunks(len(shifts), 2 * theta.size, ANGLES_AT_ONCE):
+        errors = sample.error((theta + shifts[part]).reshape(-1, *theta.shape))
+        gradient[:, part] = (errors[::2] - errors[1::2]).T / 2
     return gradient
 
 
 def gated(sample: Sample, theta: Array) -> Array:
     """e(θ) times `two_shot`, whose shots are spent only where e(θ) is not 0."""
     error = sample.error(theta[None])[0]
-    wrong = np.flatnonzero(error > 0)
-    gradient = np.zeros_like(theta)
+    wrong = (error > 0).nonzero()[0]
+    gradient = np.zeros(theta.shape, theta.dtype)
     if len(wrong):
-        mistaken = replace(sample, labels=sample.labels[wrong], repeats=wrong)
+        mistaken = Sample(sample.batch, sample.circuit, sample.labels[wrong], sample.shots, wrong)
         gradient[wrong] = error[wrong, None] * two_shot(mistaken, theta.take(wrong, axis=0))
     return gradient
 
@@ -61,13 +68,25 @@ def spsa(sample: Sample, theta: Array) -> Array:
     c = π / (2√parameters) keeps the shift as long as `two_shot`'s, which it equals for one angle.
     """
     size = np.pi / 2 / theta.shape[1] ** 0.5
-    signs = (2 * sample.batch.rng.integers(2, size=theta.shape) - 1).astype(theta.dtype)
+    signs = np.copysign(1, sample.batch.random(theta.shape[1]).reshape(theta.shape) - 0.5)
     ahead, behind = sample.error(np.stack([theta + size * signs, theta - size * signs]))
     return signs * ((ahead - behind) / (2 * float(np.sin(size))))[:, None]
 
 
-GRADIENTS: dict[str, Callable[[Sample, Array], Array]] = {
-    "gated": gated,
-    "two_shot": two_shot,
-    "spsa": spsa,
+@cache
+def _shifts(parameters: int) -> Array:
+    """±π/2 at each parameter: (parameters, 2, 1, parameters)."""
+    both = np.array([np.pi / 2, -np.pi / 2], np.float32)[:, None, None]
+    return np.eye(parameters, dtype=np.float32)[:, None, None] * both
+
+
+class Gradient(NamedTuple):
+    estimate: Callable[[Sample, Array], Array]
+    most_circuits: Callable[[int], int]  # for a number of parameters
+
+
+GRADIENTS = {
+    "gated": Gradient(gated, lambda parameters: 1 + 2 * parameters),
+    "two_shot": Gradient(two_shot, lambda parameters: 2 * parameters),
+    "spsa": Gradient(spsa, lambda _parameters: 2),
 }

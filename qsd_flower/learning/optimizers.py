@@ -1,4 +1,4 @@
-"""Local optimizers. Each turns a gradient (repeats, parameters) into a step of that shape."""
+"""Local optimizers. Each turns a gradient (labs, repeats, parameters) into a step of that shape."""
 
 from collections.abc import Callable
 
@@ -9,16 +9,16 @@ from qsd_flower.arrays import Array
 MOMENTS = 2
 
 
-def adam(gradient: Array, moments: Array, step: int) -> Array:
-    """Kingma and Ba's update at step 1, 2, …; it advances `moments` (2, repeats, parameters)."""
+def adam(gradient: Array, moments: Array, step: Array) -> Array:
+    """Kingma and Ba's update at each lab's `step` 1, 2, …; it advances `moments` (2, ...)."""
     mean, square = moments
     mean += 0.1 * (gradient - mean)
     square += 0.001 * (gradient * gradient - square)
     return mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
 
 
-def sgd(gradient: Array, moments: Array, step: int) -> Array:
+def sgd(gradient: Array, moments: Array, step: Array) -> Array:
     return gradient
 
 
-OPTIMIZERS: dict[str, Callable[[Array, Array, int], Array]] = {"adam": adam, "sgd": sgd}
+OPTIMIZERS: dict[str, Callable[[Array, Array, Array], Array]] = {"adam": adam, "sgd": sgd}

@@ -54,6 +54,14 @@ class Circuit(msgspec.Struct, frozen=True, dict=True):
     def answer_of_outcome(self) -> Array:
         return np.array(self.answers, np.uint8)
 
+    def answer(self, outcomes: Array) -> Array:
+        """The class that each outcome stands for."""
+        return outcomes if self._answers_are_outcomes else self.answer_of_outcome.take(outcomes)
+
+    @cached_property
+    def _answers_are_outcomes(self) -> bool:
+        return self.answers == tuple(range(len(self.answers)))
+
     def evolve(self, kets: Array, angles: Array) -> Array:
         """Run the gates on `kets` (2^qubits, ..., n), column i at `angles[i]` of (n, parameters).
 

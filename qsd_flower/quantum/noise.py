@@ -1,5 +1,6 @@
 """Noise channels, each on one qubit, and the noisy source of a lab's states."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -22,15 +23,15 @@ from qsd_flower.quantum.paulis import PAULIS
 IDENTITY, X, Y, Z = PAULIS
 
 
-class Channel:
+class Channel(ABC):
     """Acts on each data qubit after preparation, or on each measured qubit at readout."""
 
     strength_type: ClassVar[Any] = Probability
     at_readout: ClassVar[bool] = False
 
+    @abstractmethod
     def kraus(self, strength: float) -> list[Array]:
         """The (2, 2) Kraus operators. Strength 0 means no noise."""
-        raise NotImplementedError
 
 
 class Depolarizing(Channel):

@@ -1,4 +1,4 @@
-"""A lab's labels: few, and imbalanced in a way that differs from lab to lab."""
+"""The labs' labels: few, and imbalanced in a way that differs from lab to lab."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,58 +6,57 @@ from functools import cached_property
 import numpy as np
 
 from qsd_flower.arrays import Array, draw_categories, keyed_rng
+from qsd_flower.learning.protocol import steps_in_round
+from qsd_flower.simulation.world import Population
+from qsd_flower.streams import Streams
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
-    """An independent dataset for each repeat. Round r has its own samples, used in no other."""
+class Datasets:
+    """An independent dataset of `samples` for each of `labs` in each repeat."""
 
-    priors: Array
+    population: Population
+    labs: Array
     samples: int
     per_round: int
-    sigma: float
-    class_ratio: float | None
     repeats: int
-    seed: int
-    client: int
 
-    def labels(self, round_: int) -> Array:
-        """The classes of this round's samples: (steps, repeats)."""
-        first = (round_ - 1) * self.per_round
-        steps = steps_in_round(self.samples, self.per_round, round_)
-        if self.class_ratio is not None:
-            return self._exact_labels[first : first + steps]
-        rng = keyed_rng(self.seed, "labels", self.client, round_)
-        return draw_categories(self._cumulative_shares, rng, (steps, self.repeats))
+    def labels(self, round_: int, present: Array | slice = slice(None)) -> Array:
+        """The classes of this round's samples at the labs `present`: (steps, labs, repeats)."""
+        steps = int(steps_in_round(self.samples, self.per_round, round_))
+        labs, first = self.labs[present], (round_ - 1) * self.per_round
+        if not steps:
+            return np.zeros((0, len(labs), self.repeats), np.uint8)
+        if self.population.class_ratio is not None:
+            return self._exact_labels[first : first + steps, present]
+        streams = Streams(self.population.seed, "labels", round_, labs, self.repeats)
+        shares = self._cumulative_shares[:, present].reshape(-1, len(labs) * self.repeats)
+        parts = [draw_categories(shares, uniform) for uniform in streams.in_parts(steps)]
+        return np.concatenate(parts).reshape(steps, len(labs), self.repeats)
 
     @cached_property
     def _cumulative_shares(self) -> Array:
-        """softmax(log priors + z), z ~ N(0, σ²), accumulated: (classes - 1, repeats).
+        """softmax(log priors + z), z ~ N(0, σ²), accumulated: (classes - 1, labs, repeats).
 
         Two classes share one z, which gives the paper's sigmoid(logit(prior) + z).
         """
-        rng = keyed_rng(self.seed, "shares", self.client)
-        bias = rng.normal(0, self.sigma, (len(self.priors), self.repeats))
-        if len(self.priors) == 2:
+        priors, sigma = np.array(self.population.priors), self.population.sigma
+        shape = (len(priors), self.repeats)
+        bias = np.stack([rng.normal(0, sigma, shape) for rng in self._rngs("shares")], axis=1)
+        if len(priors) == 2:
             bias[1] = 0
         with np.errstate(divide="ignore"):
-            logits = np.log(self.priors)[:, None] + bias
+            logits = np.log(priors)[:, None, None] + bias
         cumulative = np.exp(logits - logits.max(axis=0)).cumsum(axis=0)
         return (cumulative[:-1] / cumulative[-1]).astype(np.float32)
 
     @cached_property
     def _exact_labels(self) -> Array:
-        """Exactly `class_ratio` of the first class, in a random order: (samples, repeats)."""
-        first_class = round((self.class_ratio or 0) * self.samples)
+        """Exactly `class_ratio` of the first class, in a random order: (samples, labs, repeats)."""
+        first_class = round((self.population.class_ratio or 0) * self.samples)
         ordered = (np.arange(self.samples) >= first_class).astype(np.uint8)
-        rng = keyed_rng(self.seed, "order", self.client)
-        return rng.permuted(np.tile(ordered[:, None], self.repeats), axis=0)
+        tiled = np.tile(ordered[:, None], self.repeats)
+        return np.stack([rng.permuted(tiled, axis=0) for rng in self._rngs("order")], axis=1)
 
-
-def steps_in_round(samples: int, per_round: int, round_: int) -> int:
-    return max(0, min(per_round, samples - (round_ - 1) * per_round))
-
-
-def class_counts(labels: Array, classes: int) -> Array:
-    """(steps, repeats) → (classes, repeats)."""
-    return np.array([(labels == label).sum(axis=0, dtype=np.uint32) for label in range(classes)])
+    def _rngs(self, purpose: str) -> list[np.random.Generator]:
+        return [keyed_rng(self.population.seed, purpose, lab) for lab in self.labs.tolist()]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from qsd_flower.arrays import Array, chunks
-from qsd_flower.federation.order import Event
 from qsd_flower.files import atomically
+from qsd_flower.simulation.evaluator import Scores
 from qsd_flower.store.tables import write_table
 
 METRICS = ("angular_distance", "success_probability")
@@ -23,22 +23,23 @@ class History:
         self.per_round: list[dict[str, Any]] = []
         self.labs: list[list[int]] = []
 
-    def add(self, event: Event) -> None:
-        for name in (name for name in COLUMNS if name in event):
+    def add(self, event: Scores) -> None:
+        given = {name: array for name in COLUMNS if (array := getattr(event, name)) is not None}
+        for name, array in given.items():
             if name not in self.scores:
-                self.scores[name] = np.empty(self.shape, event[name].dtype)
-            self.scores[name][event["round"] - 1] = event[name]
-        row = {"round": event["round"], "shots": float(event["shots"].mean())}
-        for name in (name for name in METRICS if name in event):
-            ordered = np.sort(event[name])
+                self.scores[name] = np.empty(self.shape, array.dtype)
+            self.scores[name][event.round - 1] = array
+        row: dict[str, Any] = {"round": event.round, "shots": float(event.shots.mean())}
+        for name in (name for name in METRICS if name in given):
+            ordered = np.sort(given[name])
             places = np.multiply(list(QUANTILES.values()), len(ordered) - 1)
             quantiles = np.interp(places, np.arange(len(ordered)), ordered).tolist()
-            row[f"{name}_mean"] = float(event[name].mean())
+            row[f"{name}_mean"] = float(given[name].mean())
             row[f"{name}_std"] = float(ordered.std(ddof=1)) if len(ordered) > 1 else None
             row |= {f"{name}_{key}": value for key, value in zip(QUANTILES, quantiles, strict=True)}
-        row["shot_noise_bound"] = event.get("shot_noise_bound")
-        self.labs.append(event["labs"])
-        self.per_round.append(row | {"labs": " ".join(map(str, event["labs"]))})
+        row["shot_noise_bound"] = event.shot_noise_bound
+        self.labs.append(event.labs)
+        self.per_round.append(row | {"labs": " ".join(map(str, event.labs))})
 
     def write(self, folder: Path, *, one_angle: bool) -> None:
         import polars as pl

@@ -1,100 +1,14 @@
-"""The content of a run's `summary.json`."""
+"""What every `summary.json` says of its own format and origin."""
 
 from functools import cache
 from importlib.metadata import version
-from typing import Any
-
-import numpy as np
 
 from qsd_flower import __version__
-from qsd_flower.arrays import Array
-from qsd_flower.federation.job import Job
-from qsd_flower.federation.order import Event
-from qsd_flower.federation.schedule import schedule
-from qsd_flower.quantum import bloch, reach
-from qsd_flower.quantum.optimum import optimal_povm, success_probability
-from qsd_flower.store.history import METRICS, History
 
 FORMAT_VERSION = 1
-LARGEST = dict(zip(METRICS, [np.pi, 1.0], strict=True))
 
 
 @cache
 def versions() -> dict[str, str]:
     packages = ("flwr", "qiskit", "qiskit-aer", "numpy", "hydra-core")
     return {"qsd-flower": __version__, **{name: version(name) for name in packages}}
-
-
-def summarise(job: Job, history: History, result: Event) -> dict[str, Any]:
-    truth = job.scored_ensemble
-    optimum = float(success_probability(optimal_povm(truth.weighted), truth.weighted))
-    final = {name: scores[-1] for name, scores in history.scores.items()}
-    reachable = optimum
-    if result["angles"] is not None:
-        found = reach.best_success(job.task.circuit, truth.weighted, optimum)
-        reachable = min(max(found, float(final["success_probability"].max())), optimum)
-    vector = bloch.helstrom_vector(truth)
-    summary: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
-        "kind": "run",
-        "method": job.method["name"],
-        "labels": truth.labels,
-        "repeats": job.repeats,
-        "rounds": job.task.rounds,
-        **{
-            name: describe(final[name], LARGEST[name]) if name in final else None
-            for name in METRICS
-        },
-        "optimal_success": optimum,
-        "reachable_success": reachable,
-        "shots": history.per_round[-1]["shots"],
-        "shot_noise_bound": history.per_round[-1]["shot_noise_bound"],
-        "helstrom_axis": None if vector is None else (vector / np.linalg.norm(vector)).tolist(),
-        "helstrom_angle": None,
-    }
-    if vector is not None and bloch.lies_in_ry_plane(vector):
-        summary["helstrom_angle"] = float(bloch.ry_angle(vector[0], vector[2]))
-    return summary | {"notes": _notes(job, history, result, summary), "versions": versions()}
-
-
-def describe(values: Array, largest: float) -> dict[str, Any]:
-    """Over repeats. `ci95` is Student's interval of the mean; `median_ci95` is by ranks."""
-    from scipy.special import stdtrit
-
-    count, mean, ordered = len(values), float(values.mean()), np.sort(values)
-    statistics = {"mean": mean, "std": None, "median": float(np.median(ordered)), "ci95": None}
-    if count == 1:
-        return statistics | {"median_ci95": None}
-    std = float(values.std(ddof=1))
-    margin = float(stdtrit(count - 1, 0.975)) * std / count**0.5
-    rank = max(int(count / 2 - 0.98 * count**0.5 - 0.5), 0)
-    intervals = {
-        "ci95": [max(mean - margin, 0.0), min(mean + margin, largest)],
-        "median_ci95": ordered[[rank, -1 - rank]].tolist(),
-    }
-    return statistics | {"std": std, **intervals}
-
-
-def _notes(job: Job, history: History, result: Event, summary: dict[str, Any]) -> list[str]:
-    notes = job.learner.caveats(job.task)
-    truth, optimum = job.scored_ensemble, summary["optimal_success"]
-    if truth.states.shape == (2, 2, 2) and summary["helstrom_axis"] is None:
-        notes.append("These states have no Helstrom axis: every axis does equally well.")
-    if optimum < truth.priors.max() + 1e-9:
-        notes.append("No measurement beats guessing the likeliest state.")
-    if (shortfall := optimum - summary["reachable_success"]) > 2 * reach.CLOSE:
-        notes.append(
-            f"ansatz={job.ansatz['name']} falls {shortfall:.4f} short of the optimum at the best "
-            "angles found; a layered ansatz with more layers or ancillas can close the gap."
-        )
-    notes += [
-        f"No lab had a sample of {label!r} in {share:.1%} of the repeats."
-        for label, share, prior in zip(truth.labels, result["unseen"], truth.priors, strict=True)
-        if share >= 0.001 and prior
-    ]
-    short = sum(
-        len(labs) < len(schedule(job, round_)) for round_, labs in enumerate(history.labs, 1)
-    )
-    if short:
-        notes.append(f"{short} rounds lacked a lab; per_round.csv lists who took part.")
-    return notes

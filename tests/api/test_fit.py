@@ -7,9 +7,9 @@ from qiskit.quantum_info import DensityMatrix
 from support import random_states, sample_counts, success, success_on_aer, write_counts
 
 import qsd_flower
+from qsd_flower.federation.inprocess import InProcess
 from qsd_flower.federation.job import FitJob
-from qsd_flower.federation.runtimes.inprocess import InProcess
-from qsd_flower.federation.runtimes.runtime import Labs
+from qsd_flower.federation.runtime import Labs
 from qsd_flower.inference.counts import counts_from_qiskit
 
 ZERO_PLUS = {"A": DensityMatrix.from_label("0").data, "B": DensityMatrix.from_label("+").data}

@@ -17,8 +17,8 @@ from support import CHECKOUT, random_states, sample_counts, write_counts
 import qsd_flower
 from qsd_flower.deploy.layout import write_credentials
 from qsd_flower.deploy.loopback import free_port
+from qsd_flower.deploy.simulation import private_ray
 from qsd_flower.deploy.superlink import superlink
-from qsd_flower.federation.runtimes.simulation import private_ray
 
 pytestmark = pytest.mark.slow
 BIN = Path(sys.executable).parent

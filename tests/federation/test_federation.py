@@ -7,15 +7,15 @@ import pytest
 from flwr.app import Error, Message
 from flwr.client import NumPyClient
 from flwr.serverapp.strategy import FedAvg
+from qsd_flower.federation.node_config import NodeConfig
+from qsd_flower.federation.records import from_record, to_record
 
 from qsd_flower import FederationError, InputError
 from qsd_flower.config.settings import resolve
 from qsd_flower.federation.client import measuring_client
 from qsd_flower.federation.client_app import build_client_app
 from qsd_flower.federation.grids import InProcessGrid
-from qsd_flower.federation.node_config import NodeConfig
 from qsd_flower.federation.order import Order, Patience
-from qsd_flower.federation.records import from_record, to_record
 from qsd_flower.federation.server_app import serve
 from qsd_flower.federation.strategy import MeasurementFedAvg
 

@@ -4,18 +4,17 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.components import Positive
-from qsd_flower.learning.batch import Batch
-from qsd_flower.learning.methods.descent import Descent, random_angles
+from qsd_flower.learning.batch import Batch, class_counts
+from qsd_flower.learning.methods.descent import Descent, at_each_lab, random_angles
 from qsd_flower.learning.methods.method import (
+    Arrays,
     Format,
     Learned,
-    Reply,
+    Replies,
     State,
     Task,
     target_priors,
-    total,
 )
-from qsd_flower.simulation.dataset import class_counts
 
 LOCAL_DECAY = 0.7  # local steps shrink as round^-0.7, since long ones drift to a lab's own optimum
 LOCAL_GROWTH = 10  # they grow with the number of angles, up to this many
@@ -56,28 +55,28 @@ class Balanced(Descent):
             **dict.fromkeys(["seen", "recent_counts", "recent_sums"], per_class),
         }
 
-    def instruct(self, task: Task, state: State, client: int) -> list[Array]:
-        return [state["theta"].astype(np.float32), state["round"]]
+    def instruct(self, task: Task, state: State) -> Arrays:
+        return {"theta": state["theta"].astype(np.float32)[None]}
 
-    def train(self, task: Task, batch: Batch, received: list[Array]) -> list[Array]:
+    def train(self, task: Task, batch: Batch, received: Arrays) -> Arrays:
         """The gradients along the local path, summed by class, and the class counts."""
-        theta, round_ = received[0], float(received[1][0])
-        rate = self.lr * min(theta.shape[1], LOCAL_GROWTH) / len(batch.labels) / round_**LOCAL_DECAY
+        theta = at_each_lab(received["theta"], batch)
+        growth = min(task.circuit.parameters, LOCAL_GROWTH)
+        rate = self.lr * growth / batch.steps / batch.round**LOCAL_DECAY
         sums = np.zeros((task.classes, *theta.shape), np.float32)
         classes = np.arange(task.classes, dtype=np.uint8)[:, None, None]
         for labels, gradient in zip(batch.labels, self.gradients(task, batch, theta), strict=True):
-            sums += (classes == labels[:, None]) * gradient
+            sums += (classes == labels)[..., None] * gradient
             theta -= rate * gradient
-        return [sums, class_counts(batch.labels, task.classes)]
+        counts = class_counts(batch.labels, task.classes)
+        return {"sums": sums.swapaxes(0, 1), "counts": counts.swapaxes(0, 1)}
 
     def reply_format(self, task: Task) -> Format:
         sums, counts = (task.classes, *task.angles_shape), (task.classes, task.repeats)
-        return [(sums, np.float32), (counts, np.uint32)]
+        return {"sums": (sums, np.float32), "counts": (counts, np.uint32)}
 
-    def aggregate(
-        self, task: Task, state: State, replies: list[Reply], priors: Array | None
-    ) -> State:
-        sums, counts = total(replies, 0).swapaxes(0, 1), total(replies, 1).T[..., None]
+    def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
+        sums, counts = replies.total("sums").swapaxes(0, 1), replies.total("counts").T[..., None]
         state = state | {
             "seen": state["seen"] + counts,
             "recent_counts": MEMORY * state["recent_counts"] + counts,

@@ -1,30 +1,37 @@
 """What a method is, and all that it may know."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
+from numpy.typing import DTypeLike
 
 from qsd_flower.arrays import Array
 from qsd_flower.components import Component
 from qsd_flower.learning.batch import Batch
 from qsd_flower.quantum.circuit import Circuit
 
+Arrays = dict[str, Array]  # in a message, each has labs as its first axis
 State = dict[str, Array]
-Format = list[tuple[tuple[int, ...], Any]]
+Format = dict[str, tuple[tuple[int, ...], DTypeLike]]
 Shots = Annotated[int, Meta(ge=1, le=10**6)]
 
 
 @dataclass(frozen=True)
 class Task:
-    """The shape of the problem. It holds no state, noise level, prior or optimum."""
+    """The shape of the problem. It holds no state, noise level, prior or optimum.
+
+    With `fit_ansatz`, the user wants angles for `circuit` even from a method that could do better.
+    """
 
     circuit: Circuit
     classes: int
     clients: int
     repeats: int
     rounds: int
+    fit_ansatz: bool = False
 
     @property
     def qubits(self) -> int:
@@ -35,69 +42,69 @@ class Task:
         return self.repeats, self.circuit.parameters
 
 
-class Reply(NamedTuple):
-    client: int
-    arrays: list[Array]
-    samples: int
+@dataclass(frozen=True, eq=False)
+class Replies:
+    """A round's replies: the `labs` that sent one, in order, and the `samples` that each used."""
+
+    labs: Array
+    samples: Array
+    arrays: Arrays
+
+    def __getitem__(self, name: str) -> Array:
+        """Each lab's array of that name: (labs, ...)."""
+        return self.arrays[name]
+
+    def total(self, name: str) -> Array:
+        """Their sum over the labs."""
+        return self.arrays[name].sum(axis=0, dtype=float)
 
 
 @dataclass(frozen=True, eq=False)
 class Learned:
     """The circuit's `angles` (learners, repeats, parameters), or a `povm` (repeats, classes, d, d).
 
-    There is one learner, the federation, unless the clients learn alone. A method that estimates
-    the `states` (repeats, classes, d, d) gives them too.
+    There is one learner, the federation, unless the clients learn alone.
     """
 
     angles: Array | None = None
     povm: Array | None = None
-    states: Array | None = None
 
 
 class Method(Component):
-    """`train` runs at a lab. The rest runs at the server, whose whole memory is a `State`."""
+    """`train` runs at the labs. The rest runs at the server, whose whole memory is a `State`."""
 
     is_federated: ClassVar[bool] = True
-
-    def suited_to(self, task: Task) -> "Method":
-        """The method that does this one's job on `task`."""
-        return self
 
     def caveats(self, task: Task) -> list[str]:
         """Sentences for the run's summary, where `task` does not suit this method."""
         return []
 
+    def most_shots(self, task: Task) -> int:
+        """For one sample. It lets a lab refuse a run at its start, and not on reaching a limit."""
+        return 1
+
     def start(self, task: Task, rng: np.random.Generator) -> State:
         return {}
 
-    def instruct(self, task: Task, state: State, client: int) -> list[Array]:
-        """What a lab receives at the start of a round."""
-        raise NotImplementedError
+    @abstractmethod
+    def instruct(self, task: Task, state: State) -> Arrays:
+        """What the labs receive: each array is (1, ...) for all alike, or (clients, ...)."""
 
-    def train(self, task: Task, batch: Batch, received: list[Array]) -> list[Array]:
-        """A lab's reply, from one round's samples."""
-        raise NotImplementedError
+    @abstractmethod
+    def train(self, task: Task, batch: Batch, received: Arrays) -> Arrays:
+        """The replies (labs, ...) of a block of labs, from one round's samples."""
 
+    @abstractmethod
     def reply_format(self, task: Task) -> Format:
-        """The shape and dtype of each array in a reply. Any other reply is dropped."""
-        raise NotImplementedError
+        """The shape and dtype of each array in one lab's reply. Any other reply is dropped."""
 
-    def aggregate(
-        self, task: Task, state: State, replies: list[Reply], priors: Array | None
-    ) -> State:
+    @abstractmethod
+    def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
         """The state after a round. `priors` (classes,) is None with `prior=observed`."""
-        raise NotImplementedError
 
+    @abstractmethod
     def learned(self, task: Task, state: State) -> Learned:
-        raise NotImplementedError
-
-
-def total(replies: list[Reply], index: int) -> Array:
-    """The sum over labs of one array of their replies."""
-    result = np.zeros(replies[0].arrays[index].shape)
-    for reply in replies:
-        result += reply.arrays[index]
-    return result
+        """What is to be scored."""
 
 
 def target_priors(priors: Array | None, seen: Array) -> Array:

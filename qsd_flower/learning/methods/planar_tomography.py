@@ -5,15 +5,15 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.methods.method import (
+    Arrays,
     Format,
     Learned,
     Method,
-    Reply,
+    Replies,
     Shots,
     State,
     Task,
     target_priors,
-    total,
 )
 from qsd_flower.quantum.bloch import ry_angle
 
@@ -41,19 +41,17 @@ class PlanarTomography(Method):
             "seen": np.zeros(shape),
         }
 
-    def instruct(self, task: Task, state: State, client: int) -> list[Array]:
-        return [state["settings"]]
+    def instruct(self, task: Task, state: State) -> Arrays:
+        return {"settings": state["settings"][None]}
 
-    def train(self, task: Task, batch: Batch, received: list[Array]) -> list[Array]:
-        return [batch.tally(task.circuit, received[0][..., None], self.shots)]
+    def train(self, task: Task, batch: Batch, received: Arrays) -> Arrays:
+        return {"counts": batch.tally(task.circuit, received["settings"][0, ..., None], self.shots)}
 
     def reply_format(self, task: Task) -> Format:
-        return [((task.repeats, task.classes, 2, 2), np.uint32)]
+        return {"counts": ((task.repeats, task.classes, 2, 2), np.uint32)}
 
-    def aggregate(
-        self, task: Task, state: State, replies: list[Reply], priors: Array | None
-    ) -> State:
-        zeros, ones = np.moveaxis(total(replies, 0), -1, 0)  # (repeats, classes, settings)
+    def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
+        zeros, ones = np.moveaxis(replies.total("counts"), -1, 0)  # (repeats, classes, settings)
         axes = _axis(state["settings"].astype(float))  # (repeats, settings, 2)
         outer = (axes[..., None] * axes[..., None, :]).reshape(-1, 2, 4)
         # A shot's variance is 1 − mean². Predicting it from earlier rounds keeps the fit unbiased.

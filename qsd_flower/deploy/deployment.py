@@ -8,9 +8,10 @@ import msgspec
 
 from qsd_flower.components import Positive
 from qsd_flower.errors import InputError
-from qsd_flower.federation.order import Emit, Event, Order, Patience, Share
-from qsd_flower.federation.runtimes.runtime import Labs, Runtime
+from qsd_flower.federation.order import Emit, Event, Order, Patience, Share, Train
+from qsd_flower.federation.runtime import Labs, Runtime
 from qsd_flower.files import write_text
+from qsd_flower.simulation.evaluator import Scores
 
 if TYPE_CHECKING:
     from qsd_flower.deploy.control import Control
@@ -36,19 +37,19 @@ class Deployment(Runtime):
         from qsd_flower.deploy.loopback import loopback_federation
 
         if not self.address:
-            if order.job.clients > MAX_LOCAL_LABS:
+            if order.clients > MAX_LOCAL_LABS:
                 raise InputError(f"at most {MAX_LOCAL_LABS} lab processes start on one machine")
-            with loopback_federation(labs.node_configs(order.job.clients)) as control:
+            with loopback_federation([*map(labs.node_config, range(order.clients))]) as control:
                 return control.submit(order, emit)
-        if labs.settings:
+        if labs.files:
             raise InputError("in a running federation each lab names its file in its node config")
         control = Control(self.address, Path(self.certificate) if self.certificate else None)
-        if not order.checkpoint:
+        if not isinstance(order, Train):
             return control.submit(order, emit)
         return _submit_resumably(control, order, emit)
 
 
-def _submit_resumably(control: "Control", order: Order, emit: Emit) -> None:
+def _submit_resumably(control: "Control", order: Train, emit: Emit) -> None:
     """The checkpoint is on the server. This side keeps its name, and the run that writes it."""
     name, run = (Path(order.checkpoint, file) for file in ("name", "run"))
     has_rounds = name.exists()
@@ -57,7 +58,7 @@ def _submit_resumably(control: "Control", order: Order, emit: Emit) -> None:
 
     def watch(event: Event) -> None:
         nonlocal has_rounds
-        has_rounds |= event["kind"] == "round"
+        has_rounds |= isinstance(event, Scores)
         emit(event)
 
     try:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from qsd_flower.errors import InputError
 from qsd_flower.federation.order import Emit, Order
-from qsd_flower.federation.runtimes.runtime import Labs, Runtime
+from qsd_flower.federation.runtime import Labs, Runtime
 
 
 class Simulation(Runtime):
@@ -21,10 +21,10 @@ class Simulation(Runtime):
     def carry(self, order: Order, labs: Labs, emit: Emit) -> None:
         from qsd_flower.deploy.loopback import loopback_federation
 
-        if labs.settings:
+        if labs.files:
             raise InputError("simulated SuperNodes cannot each have a file; use another runtime")
         with private_ray(), loopback_federation(None) as control:
-            control.submit(order, emit, simulated_nodes=order.job.clients)
+            control.submit(order, emit, simulated_nodes=order.clients)
 
 
 @contextmanager

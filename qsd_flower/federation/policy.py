@@ -1,0 +1,204 @@
+"""What one lab allows: its `node.toml`, which wins over whatever the server asks."""
+
+import secrets
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from qsd_flower.components import (
+    CONF,
+    Count,
+    Probability,
+    Settings,
+    Spec,
+    build,
+    choose,
+    convert,
+    shipped_path,
+)
+from qsd_flower.devices.device import Device
+from qsd_flower.errors import InputError, Refusal
+from qsd_flower.federation.limits import lab_memory
+from qsd_flower.files import read_document, read_text
+from qsd_flower.learning.protocol import Protocol
+from qsd_flower.quantum.ensemble import Ensemble
+from qsd_flower.quantum.ensemble_input import read_ensemble
+from qsd_flower.simulation.world import Population, Preparation, Seed, Sigma
+
+SHOTS_PER_SAMPLE = 150  # what the default job can take: 3 shots in each of 50 repeats
+DEFAULT_MEMORY_MB = 2000
+
+
+class OwnProblem(Settings):
+    file: str
+
+
+class LabPolicy(Settings, kw_only=True):
+    """`trust_server` is for labs that the person who starts the run has started too."""
+
+    partition_id: Annotated[int, Meta(ge=0)]
+    counts: str | None = None
+    device: Spec = {}  # noqa: RUF012 (msgspec copies it)
+    samples: Count | None = None
+    shots: Annotated[int, Meta(ge=1)] | None = None
+    memory_mb: Count | None = None
+    sigma: Sigma | None = None
+    class_ratio: Probability | None = None
+    seed: Seed | None = None
+    noise: Spec = {}  # noqa: RUF012
+    problem: OwnProblem | None = None
+    components: list[str] | str = ""
+    mods: list[str] | str = ""
+    trust_server: bool = False
+
+    @property
+    def has_own_data(self) -> bool:
+        own = (self.samples, self.sigma, self.class_ratio, self.seed, self.problem)
+        return bool(self.noise) or any(value is not None for value in own)
+
+    @property
+    def takes_faults(self) -> bool:
+        return not (self.has_own_data or self.device)
+
+    @property
+    def most_shots(self) -> float:
+        """In one run, over all its rounds and repeats."""
+        return self.shots or SHOTS_PER_SAMPLE * (self.samples or float("inf"))
+
+    def own_samples(self, protocol: Protocol) -> int:
+        asked = int(protocol.samples_of_labs[self.partition_id])
+        return min(asked, self.samples or asked)
+
+    def admit(self, protocol: Protocol) -> None:
+        """Refuse a run that asks too much. Nothing that it names has been imported yet."""
+        if self.partition_id >= protocol.clients:
+            raise Refusal(
+                f"this is lab {self.partition_id}, and the run has {protocol.clients} clients"
+            )
+        self._allow(protocol.method.get("_target_"))
+        shots = self.own_samples(protocol) * protocol.repeats
+        shots *= protocol.learner.most_shots(protocol.task)
+        if shots > self.most_shots:
+            raise Refusal(
+                f"the run may take {shots:,} shots, and this lab's node.toml allows "
+                f"{self.most_shots:,}; lower repeats or method.shots"
+            )
+        self._check_memory(protocol, exact_ratio=self.class_ratio is not None)
+
+    def make_device(self, protocol: Protocol) -> Device:
+        """The lab's own, or the server's with the lab's settings."""
+        spec = self.device
+        if "name" in spec and "_target_" not in spec:
+            shipped = {path.stem: path for path in sorted((CONF / "device").glob("*.yaml"))}
+            spec = read_document(choose(shipped, str(spec["name"]).lower(), "device")) | spec
+        elif "_target_" not in spec:
+            self._allow(protocol.device.get("_target_"))
+            spec = protocol.device | spec
+        return build(spec, Device, "device")
+
+    def own_states(self, protocol: Protocol) -> Ensemble | None:
+        if not self.problem:
+            return None
+        own = read_ensemble(Path(self.problem.file))
+        if (own.labels, own.dimension) != (protocol.labels, 2**protocol.circuit.data_qubits):
+            raise InputError(
+                f"{self.problem.file}: needs the run's dimension and {protocol.labels}"
+            )
+        return own
+
+    def population(self, protocol: Protocol, told: Population | None) -> Population:
+        """A lab that was `told` none draws every class alike, from its own entropy."""
+        drawn = told or Population(secrets.randbits(63), [1 / protocol.classes] * protocol.classes)
+        changes: Spec = {} if self.takes_faults else {"faults": None}
+        if own := self.own_states(protocol):
+            changes["priors"] = own.priors.tolist()
+        if self.seed is not None:
+            changes["seed"] = self.seed
+        if self.sigma is not None or self.class_ratio is not None:
+            changes |= {"sigma": self.sigma or 0.0, "class_ratio": self.class_ratio}
+        drawn = msgspec.structs.replace(drawn, **changes)
+        if len(drawn.priors) != protocol.classes:
+            raise Refusal(f"the run has {protocol.classes} labels and {len(drawn.priors)} priors")
+        self._check_memory(protocol, exact_ratio=drawn.class_ratio is not None)
+        return drawn
+
+    def preparation(self, protocol: Protocol, told: Preparation | None) -> Preparation:
+        size = 2**protocol.circuit.data_qubits
+        if not told or told.states.shape != (protocol.classes, size, size):
+            raise Refusal("a simulated lab needs a state of the circuit's size for each label")
+        noise = {"channels": {}} | told.noise | self.noise
+        for key, target in told.noise.get("channels", {}).items():
+            if noise.get(key) == 0:  # an unused channel need not be installed
+                del noise[key]
+            else:
+                self._allow(target)
+        noise["channels"] = {key: path for key, path in noise["channels"].items() if key in noise}
+        own = self.own_states(protocol)
+        if own is None and not self.noise and self.trust_server:
+            return told  # so that labs in one process share their sources
+        return Preparation(own.states if own else told.states, noise, protocol.clients)
+
+    def _allow(self, target: Any) -> None:
+        target, listed = str(target), as_list(self.components)
+        is_listed = target in listed or target.rpartition(".")[0] in listed
+        if not (self.trust_server or is_listed or shipped_path(target)):
+            raise Refusal(f"{target:.100} is not among the components in this lab's node.toml")
+
+    def _check_memory(self, protocol: Protocol, *, exact_ratio: bool) -> None:
+        allowed = self.memory_mb or (float("inf") if self.trust_server else DEFAULT_MEMORY_MB)
+        needed = lab_memory(protocol, self.own_samples(protocol), exact_ratio=exact_ratio) / 1e6
+        if needed > allowed:
+            raise Refusal(
+                f"the run needs about {needed:,.0f} MB at a lab, and this one allows {allowed:,}; "
+                "lower repeats or sync_every"
+            )
+
+
+def as_list(names: list[str] | str) -> list[str]:
+    """Flower's own node config has no lists, so names may also stand in one string."""
+    return names.replace(",", " ").split() if isinstance(names, str) else names
+
+
+def read_policy(path: Path) -> LabPolicy:
+    try:
+        return make_policy(tomllib.loads(read_text(path, max_megabytes=1)), str(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def make_policy(values: Mapping[str, Any], origin: str = "node config") -> LabPolicy:
+    """From tables or dotted keys, such as {"partition-id": 2, "noise.p": 0.1}, in any case."""
+    settings: Spec = {}
+    for key, value in _dotted(values):
+        group, _, inner = key.partition(".")
+        group = group.lower().replace("-", "_")
+        if group == "device" and not inner:
+            inner = "name"
+        if group != "device" or inner.lower() in ("name", "_target_"):
+            inner = inner.lower()  # a device's other settings are its class's fields
+        place = settings.setdefault(group, {}) if inner else settings
+        if not isinstance(place, dict) or (inner or group) in place:
+            raise InputError(f"{origin}: {key} is given twice")
+        place[inner or group] = value
+    settings.pop("num_partitions", None)  # Flower's own
+    for key in settings.keys() - set(LabPolicy.__struct_fields__):
+        raise InputError(f"{origin}: unknown key {key!r}")
+    if "partition_id" not in settings:
+        raise InputError(f"{origin}: say which lab this is, as in partition-id = 1")
+    try:
+        return convert(settings, LabPolicy)
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
+
+
+def _dotted(values: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
+    """A device's own settings may be tables, so only the top ones are opened."""
+    pairs = []
+    for key, value in values.items():
+        is_group = isinstance(value, Mapping) and not prefix
+        pairs += _dotted(value, f"{key}.") if is_group else [(prefix + key, value)]
+    return pairs

@@ -1,0 +1,95 @@
+"""`method=tomography` in the Pauli bases."""
+
+from itertools import product
+
+import numpy as np
+
+from qsd_flower.arrays import Array, chunks, keyed_rng
+from qsd_flower.inference.estimation import estimate_states
+from qsd_flower.learning.batch import Batch
+from qsd_flower.learning.methods.descent import random_angles
+from qsd_flower.learning.methods.method import (
+    Arrays,
+    Format,
+    Learned,
+    Method,
+    Replies,
+    Shots,
+    State,
+    Task,
+    target_priors,
+)
+from qsd_flower.quantum import reach
+from qsd_flower.quantum.circuit import Circuit, Gate
+from qsd_flower.quantum.optimum import optimal_povm
+
+# (RZ angle, RY angle) that turn the +1 eigenstate of X, Y and Z into |0⟩.
+BASIS_ANGLES = [(0, -np.pi / 2), (-np.pi / 2, -np.pi / 2), (0, 0)]
+COUNTS_AT_ONCE = 1 << 17
+
+
+class PauliTomography(Method):
+    """Maximum-likelihood states; then the best POVM for them, or the circuit's best angles."""
+
+    shots: Shots
+
+    def instruct(self, task: Task, state: State) -> Arrays:
+        return {}
+
+    def train(self, task: Task, batch: Batch, received: Arrays) -> Arrays:
+        qubits = task.qubits
+        settings = np.array([*product(BASIS_ANGLES, repeat=qubits)], np.float32)[:, ::-1]
+        settings = settings.reshape(1, 3**qubits, -1)
+        return {"counts": batch.tally(basis_change(qubits), settings, self.shots)}
+
+    def reply_format(self, task: Task) -> Format:
+        return {"counts": ((task.repeats, task.classes, 3**task.qubits, 2**task.qubits), np.uint32)}
+
+    def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
+        counts = state.get("counts", 0) + replies.total("counts")
+        new = {"counts": counts, "priors": target_priors(priors, counts.sum(axis=(2, 3)))}
+        return new | _fitted_angles(task, state | new) if task.fit_ansatz else new
+
+    def learned(self, task: Task, state: State) -> Learned:
+        if "theta" in state:
+            return Learned(angles=state["theta"][None])
+        weighted, gap = _weighted_states(state), _accuracy(state) / 10
+        parts = chunks(len(weighted), state["counts"][0].size, COUNTS_AT_ONCE)
+        return Learned(
+            povm=np.concatenate([optimal_povm(weighted[part], gap=gap) for part in parts])
+        )
+
+
+def _accuracy(state: State) -> float:
+    """Numerical error is kept to about a hundredth of the statistical one."""
+    return 0.01 / np.sqrt(state["counts"][0].sum())
+
+
+def _weighted_states(state: State) -> Array:
+    """The estimates of π_k ρ_k: (repeats, classes, d, d)."""
+    counts = state["counts"]
+    parts = chunks(len(counts), counts[0].size, COUNTS_AT_ONCE)
+    states = [estimate_states(counts[part], tolerance=_accuracy(state)) for part in parts]
+    return state["priors"][..., None, None] * np.concatenate(states)
+
+
+def _fitted_angles(task: Task, state: State) -> State:
+    """An ascent from the last round's angles; in the first and last, from random ones too."""
+    done = int(state.get("fits", 0)) + 1
+    tries = reach.STARTS if done == 1 or done >= task.rounds else 0
+    starts = random_angles((tries, *task.angles_shape), keyed_rng(0, "starts", round_=done))
+    if "theta" in state:
+        starts = np.concatenate([state["theta"][None], starts])
+    tolerance = 2 * _accuracy(state)
+    theta, _ = reach.best_angles(task.circuit, _weighted_states(state), starts, tolerance=tolerance)
+    return {"theta": theta, "fits": np.array(done)}
+
+
+def basis_change(qubits: int) -> Circuit:
+    """RZ then RY on each qubit, all of which are measured."""
+    gates = [
+        Gate(name, (qubit,), parameter=2 * qubit + index)
+        for qubit in range(qubits)
+        for index, name in enumerate(["rz", "ry"])
+    ]
+    return Circuit(qubits, qubits, tuple(gates), tuple(range(qubits)), tuple(range(2**qubits)))

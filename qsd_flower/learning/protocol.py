@@ -1,0 +1,72 @@
+"""What every party to a run may know. It is all that a real lab receives."""
+
+import math
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from qsd_flower.arrays import Array
+from qsd_flower.components import Count, Settings, Spec, build, check_per_client
+from qsd_flower.errors import InputError
+from qsd_flower.learning.methods.method import Method, Task
+from qsd_flower.quantum.ansatz import check_circuit
+from qsd_flower.quantum.circuit import Circuit
+
+MAX_ROUNDS = 100_000
+MAX_MESSAGES = 10_000_000
+MAX_TRAINING_QUBITS = 4
+Clients = Annotated[int, Meta(ge=1, le=100_000)]
+
+
+class Protocol(Settings):
+    labels: Annotated[tuple[str, ...], Meta(min_length=1, max_length=255)]
+    circuit: Circuit
+    method: Spec
+    device: Spec
+    clients: Clients
+    samples: Count | list[Count]
+    sync_every: Count
+    repeats: Count
+    fit_ansatz: bool = False
+
+    def __post_init__(self) -> None:
+        check_per_client(self.samples, self.clients, "samples")
+        check_circuit(self.circuit, self.classes)
+        if not 1 <= self.circuit.data_qubits <= MAX_TRAINING_QUBITS:
+            raise InputError(f"ansatz: data_qubits must be 1 to {MAX_TRAINING_QUBITS}")
+        if self.rounds > MAX_ROUNDS:
+            raise InputError(
+                f"samples / sync_every: at most {MAX_ROUNDS:,} rounds, got {self.rounds:,}"
+            )
+        if (messages := self.clients * self.rounds) > MAX_MESSAGES:
+            raise InputError(f"clients × rounds: at most {MAX_MESSAGES:,}, got {messages:,}")
+
+    @property
+    def classes(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def samples_of_labs(self) -> Array:
+        """Shape (clients,)."""
+        return np.broadcast_to(self.samples, self.clients)
+
+    @cached_property
+    def rounds(self) -> int:
+        return math.ceil(self.samples_of_labs.max() / self.sync_every)
+
+    @cached_property
+    def task(self) -> Task:
+        return Task(
+            self.circuit, self.classes, self.clients, self.repeats, self.rounds, self.fit_ansatz
+        )
+
+    @cached_property
+    def learner(self) -> Method:
+        return build(self.method, Method, "method")
+
+
+def steps_in_round(samples: Array | int, per_round: int, round_: int) -> Array:
+    """Each sample belongs to one round, and a last, shorter round is used too."""
+    return np.maximum(np.minimum(samples - (round_ - 1) * per_round, per_round), 0)

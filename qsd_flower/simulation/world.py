@@ -1,0 +1,77 @@
+"""The truth of a simulation. Only simulated labs and the evaluator hold it."""
+
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from qsd_flower.arrays import Array
+from qsd_flower.components import Probability, Settings, Spec
+from qsd_flower.learning.protocol import Protocol
+from qsd_flower.quantum.ensemble import Ensemble
+from qsd_flower.quantum.noise import Source, noise_of_clients
+from qsd_flower.simulation.faults import Faults
+
+Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Sigma = Annotated[float, Meta(ge=0, le=1000)]
+ANGLES_IN_CACHE = 1 << 15
+
+
+class Population(Settings):
+    """How the labs' labels are drawn, and which labs are faulty. It holds no state."""
+
+    seed: Seed
+    priors: list[Probability]
+    sigma: Sigma = 0.0
+    class_ratio: Probability | None = None
+    faults: Faults | None = None
+
+
+class Preparation(Settings):
+    """What the labs prepare: the `states` (classes, d, d), then each lab's `noise`."""
+
+    states: np.ndarray
+    noise: Spec
+    clients: int
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        """One per client. Clients with the same noise share one, and so share its caches."""
+        noises = noise_of_clients(self.noise, self.clients)
+        shared = {noise: Source(self.states, noise) for noise in set(noises)}
+        return [shared[noise] for noise in noises]
+
+
+class World(Settings):
+    """Success is scored on the noisy states, or on the `noiseless` ones."""
+
+    population: Population
+    preparation: Preparation
+    noiseless: bool = False
+
+    def scored_ensemble(self, protocol: Protocol) -> Ensemble:
+        """When the labs' noisy states differ, their mean weighted by samples."""
+        states = self.preparation.states
+        if not self.noiseless:
+            weights: dict[Source, int] = {}
+            for source, samples in zip(
+                self.preparation.sources, protocol.samples_of_labs.tolist(), strict=True
+            ):
+                weights[source] = weights.get(source, 0) + samples
+            states = np.average([source.states for source in weights], 0, list(weights.values()))
+        return Ensemble(protocol.labels, np.array(self.population.priors), states)
+
+
+def blocks_of_labs(protocol: Protocol, population: Population) -> list[Array]:
+    """Groups of labs with the same samples and fault, each small enough for the CPU's cache."""
+    alike: dict[tuple[int, bool], list[int]] = {}
+    faulty = population.faults.labs if population.faults else 0
+    for lab, samples in enumerate(protocol.samples_of_labs.tolist()):
+        alike.setdefault((samples, lab < faulty), []).append(lab)
+    size = max(1, ANGLES_IN_CACHE // (protocol.repeats * protocol.circuit.parameters))
+    return [
+        np.array(labs[first : first + size])
+        for labs in alike.values()
+        for first in range(0, len(labs), size)
+    ]
