@@ -2,12 +2,15 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from qsd_flower.errors import InputError
+
+MAX_DOCUMENT_MEGABYTES = 64
 
 
 def read_text(path: Path, *, max_megabytes: int, characters: int = -1) -> str:
@@ -25,17 +28,47 @@ def read_text(path: Path, *, max_megabytes: int, characters: int = -1) -> str:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
 
 
-def read_document(path: Path) -> Any:
-    """The data in a JSON or YAML file. Neither format runs code."""
-    import yaml
+def read_document(path: Path, *, parse_float: Callable[[str], Any] = float) -> Any:
+    """The data in a JSON or YAML file. Neither format runs code, and no key may be repeated.
 
-    text = read_text(path, max_megabytes=64)
-    try:
+    Keys and names are text, as typed. `parse_float` is that of `json.loads`.
+    """
+    text = read_text(path, max_megabytes=MAX_DOCUMENT_MEGABYTES)
+    with _parsing(path):
         if path.suffix.lower() == ".json":
-            return json.loads(text)
-        return yaml.load(text, yaml.CSafeLoader)
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
-        raise InputError(f"{path}: cannot be parsed: {error}") from None
+            return json.loads(text, object_pairs_hook=_without_repeats, parse_float=parse_float)
+        from qsd_flower import strict_yaml
+
+        return strict_yaml.load(text)
+
+
+def check_yaml(path: Path) -> None:
+    """Refuse a YAML file on which another reader, such as Hydra's, would hang or alter a name."""
+    from qsd_flower import strict_yaml
+
+    text = read_text(path, max_megabytes=MAX_DOCUMENT_MEGABYTES)
+    with _parsing(path):
+        strict_yaml.check(text)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"the key {key!r:.40} is repeated")
+    return mapping
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: lists and mappings are nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"{path}: cannot be parsed: {error!s:.200}") from None
 
 
 @contextmanager

@@ -1,0 +1,123 @@
+"""YAML that loses no key, keeps names as typed, and cannot grow without bound."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from qsd_flower.errors import InputError
+
+MAX_DEPTH = 32
+MAX_ALIASED_VALUES = 100_000
+TEXT_KEYS = ("name", "label", "labels", "qasm")  # 010, yes and null are text under these
+TAG = "tag:yaml.org,2002:"
+
+
+def load(text: str) -> Any:
+    """The document's data. Raises `InputError`, or `ValueError` for bad syntax."""
+    with _loader(text) as loader:
+        root = loader.get_single_node()
+        for node in list(_names(root)):
+            node.tag = f"{TAG}str"
+        return root and loader.construct_document(root)
+
+
+def check(text: str) -> None:
+    """As `load`, for a reader that is not ours: names that it would alter are refused too."""
+    with _loader(text) as loader:
+        for node in _names(loader.get_single_node()):
+            is_exponent = not node.style and re.fullmatch(r"[-+]?[\d_.]+[eE][-+]?\d+", node.value)
+            is_kept = re.fullmatch(r"0|-?[1-9]\d*|[\d-]{10}", node.value)  # integers and dates
+            if is_exponent or not (node.tag == f"{TAG}str" or is_kept):
+                raise _error(node, f"put {node.value:.40} in quotes, or it is not read as text")
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_integer(self, node: yaml.ScalarNode) -> int:
+        """010 is ten, as in YAML 1.2."""
+        return (
+            int(node.value) if node.value.lstrip("+-").isdigit() else self.construct_yaml_int(node)
+        )
+
+
+_Loader.add_constructor(f"{TAG}int", _Loader.construct_integer)
+_Loader.add_constructor(f"{TAG}timestamp", _Loader.construct_yaml_str)
+
+
+@contextmanager
+def _loader(text: str) -> Iterator[_Loader]:
+    try:
+        _check_size(text)
+        yield _Loader(text)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise ValueError(line + ", ".join(filter(None, (error.context, error.problem)))) from None
+    except (yaml.YAMLError, LookupError) as error:  # the latter for a tag such as `!!bool x`
+        raise ValueError(str(error).splitlines()[0]) from None
+
+
+@dataclass
+class _Extent:
+    """A node with its aliases written out."""
+
+    values: int = 1
+    depth: int = 0
+    is_open: bool = False
+
+
+def _check_size(text: str) -> None:
+    """Works on the parser's events, so nothing is built and nothing recurses."""
+    anchors: dict[str | None, _Extent] = {}
+    parents = [_Extent()]
+    aliased = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        if isinstance(event, yaml.ScalarEvent):
+            node = anchors[event.anchor] = _Extent(1 + len(event.value) // 100)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            node = anchors[event.anchor] = _Extent(depth=1, is_open=True)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            node = parents.pop()
+            node.is_open = False
+        elif isinstance(event, yaml.AliasEvent):
+            node = anchors.get(event.anchor, _Extent())
+            aliased += node.values
+            if node.is_open:
+                raise _error(event, f"the alias *{event.anchor} is inside its own anchor")
+            if aliased > MAX_ALIASED_VALUES:
+                raise _error(event, f"aliases may stand for at most {MAX_ALIASED_VALUES:,} values")
+        else:
+            continue
+        if len(parents) - 1 + node.depth > MAX_DEPTH:
+            raise _error(event, f"lists and mappings are nested more than {MAX_DEPTH} deep")
+        if node.is_open:
+            parents.append(node)
+        else:
+            parents[-1].values += node.values
+            parents[-1].depth = max(parents[-1].depth, node.depth + 1)
+
+
+def _names(node: yaml.Node | None, *, is_text: bool = False) -> Iterator[yaml.ScalarNode]:
+    """Every key, and every value under one of `TEXT_KEYS`. Refuses a repeated key."""
+    if isinstance(node, yaml.ScalarNode) and is_text and node.value:
+        yield node
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            yield from _names(item, is_text=is_text)
+    elif isinstance(node, yaml.MappingNode):
+        seen: set[str] = set()
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise _error(key, "a key must be text, not a list or a mapping")
+            if key.value in seen:
+                raise _error(key, f"the key {key.value!r:.40} is repeated; is a dash missing?")
+            seen.add(key.value)
+            if key.tag != f"{TAG}merge":
+                yield key
+            yield from _names(value, is_text=key.value.strip().lower() in TEXT_KEYS)
+
+
+def _error(place: Any, message: str) -> InputError:
+    return InputError(f"line {place.start_mark.line + 1}: {message}")
