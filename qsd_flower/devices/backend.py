@@ -1,4 +1,4 @@
-"""`device=backend`: any Qiskit backend, through its sampler."""
+"""`device=backend`: any Qiskit backend."""
 
 from functools import cache
 from typing import Any
@@ -9,7 +9,7 @@ from qsd_flower.arrays import Array
 from qsd_flower.components import check_per_client, for_client
 from qsd_flower.devices.device import SimulatedDevice
 from qsd_flower.devices.sampling import misread, mixture_of
-from qsd_flower.errors import InputError
+from qsd_flower.errors import InputError, QsdError
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.noise import Source
 
@@ -29,19 +29,20 @@ class BackendDevice(SimulatedDevice):
         return load_snapshot(for_client(self.backend, client))
 
     def make_sampler(self, backend: Any, seed: int) -> Any:
-        """A `BaseSamplerV2`. A simulator must use `seed`, or its shots repeat from job to job."""
-        from qiskit.primitives import BackendSamplerV2
+        """A `BaseSamplerV2` to use in place of `backend.run`, or None.
 
+        A simulator must use `seed`, or its shots repeat from job to job.
+        """
         if type(backend).__name__ == "IBMBackend":  # IBM's hardware runs only its own sampler
             from qiskit_ibm_runtime import SamplerV2
 
             return SamplerV2(mode=backend)
-        return BackendSamplerV2(backend=backend, options={"seed_simulator": seed})
+        return None
 
     def check(self, circuit: Circuit, clients: int) -> None:
         check_per_client(self.backend, clients, "device.backend")
         for backend in map(self.load_backend, range(clients)):
-            if backend.num_qubits < circuit.qubits:
+            if backend.num_qubits is not None and backend.num_qubits < circuit.qubits:
                 raise InputError(
                     f"device.backend: the circuit needs {circuit.qubits} qubits, and "
                     f"{backend.name} has {backend.num_qubits}"
@@ -60,7 +61,7 @@ class BackendDevice(SimulatedDevice):
         settings, setting_of_shot, remaining = np.unique(
             np.column_stack([columns, angles]), axis=0, return_inverse=True, return_counts=True
         )
-        by_setting = np.argsort(setting_of_shot, kind="stable")
+        by_setting = np.argsort(setting_of_shot.ravel(), kind="stable")  # 2-D in NumPy 2.0.0
         ends = remaining.cumsum()
         outcomes = np.empty(len(labels), np.uint8)
         # Copies at one setting share a circuit. Powers of two keep the jobs few and waste no shot.
@@ -76,11 +77,16 @@ class BackendDevice(SimulatedDevice):
         self, circuit: Circuit, settings: Array, shots: int, rng: np.random.Generator
     ) -> Array:
         """Sorted rows of (state, *angles) → outcomes (rows, shots)."""
-        pubs = [
-            (self._transpile(circuit, int(column)), settings[settings[:, 0] == column, 1:])
-            for column in np.unique(settings[:, 0])
-        ]
-        sampler = self.make_sampler(self.loaded, int(rng.integers(2**62)))
+        pubs = []
+        for column in np.unique(settings[:, 0]):
+            transpiled = self._transpile(circuit, int(column))
+            # Transpiling drops a rotation that cannot change the outcome, and its angle with it.
+            kept = [1 + parameter.index for parameter in transpiled.parameters]
+            pubs.append((transpiled, settings[settings[:, 0] == column][:, kept]))
+        sampler = self.make_sampler(self.loaded, _fresh_seed(rng))
+        if sampler is None:
+            bound = [whole.assign_parameters(row) for whole, rows in pubs for row in rows]
+            return run_circuits(self.loaded, bound, shots, rng)
         results = sampler.run(pubs, shots=shots).result()
         return np.concatenate([result.data.c.array[..., -1] for result in results])
 
@@ -116,6 +122,28 @@ class GivenBackends(BackendDevice):
 
     def load_backend(self, client: int) -> Any:
         return for_client(self.given, client)
+
+
+def run_circuits(backend: Any, circuits: list[Any], shots: int, rng: np.random.Generator) -> Array:
+    """Outcomes (circuits, shots): the counts, which every backend returns, in random order."""
+    size = backend.max_circuits or len(circuits)
+    batches = [circuits[start : start + size] for start in range(0, len(circuits), size)]
+    jobs = [backend.run(batch, shots=shots, seed_simulator=_fresh_seed(rng)) for batch in batches]
+    rows = []
+    for batch, job in zip(batches, jobs, strict=True):
+        result = job.result()
+        if not result.success:
+            raise QsdError(f"a job on {backend.name} failed: {result.status!s:.200}")
+        for index in range(len(batch)):
+            counts = result.get_counts(index).int_outcomes()
+            if (total := sum(counts.values())) != shots:
+                raise QsdError(f"{backend.name} returned {total} shots, but was asked for {shots}")
+            rows.append(np.repeat(*np.transpose(sorted(counts.items()))))
+    return rng.permuted(rows, axis=1)
+
+
+def _fresh_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**62))
 
 
 @cache

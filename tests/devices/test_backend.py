@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+from qiskit.primitives import StatevectorSampler
+from qiskit.providers import BackendV2, Options
+from qiskit.providers.basic_provider import BasicSimulator
+from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.quantum_info import DensityMatrix
+from qiskit_aer import AerSimulator
+from support import random_states
+
+from qsd_flower import QsdError
+from qsd_flower.devices.backend import GivenBackends
+from qsd_flower.quantum.ansatz import Layered, OneQubit
+from qsd_flower.quantum.noise import Source
+from qsd_flower.quantum.qiskit_circuits import to_qiskit
+
+RY = OneQubit(["ry"]).circuit(1, 2)
+ZERO = [np.diag([1, 0])] * 2
+
+
+class CountsOnly(BackendV2):
+    """Returns no memory, and takes at most `max_circuits` in a job."""
+
+    max_circuits = None
+    target = GenericBackendV2(3, noise_info=False, seed=1).target
+
+    def __init__(self, max_circuits=None, max_shots=10**6):
+        super().__init__(name="counts_only")
+        self.max_circuits, self.max_shots = max_circuits, max_shots
+        self.simulator = AerSimulator()
+
+    @classmethod
+    def _default_options(cls):
+        return Options(shots=1024, seed_simulator=None)
+
+    def run(self, circuits, shots, seed_simulator, **_):
+        assert len(circuits) <= (self.max_circuits or len(circuits))
+        shots = min(shots, self.max_shots)
+        return self.simulator.run(circuits, shots=shots, seed_simulator=seed_simulator)
+
+
+BACKENDS = {
+    "counts_only": CountsOnly,
+    "one_circuit_a_job": lambda: CountsOnly(max_circuits=1),
+    "three_circuits_a_job": lambda: CountsOnly(max_circuits=3),
+    "basic": BasicSimulator,
+}
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    return BACKENDS[request.param]()
+
+
+def opened(backend, states, kind=GivenBackends):
+    device = kind().use(backend)
+    device.open(Source(np.array(states, complex), ()), 0)
+    return device
+
+
+def assert_born_rule(device, circuit, states, rng):
+    settings = rng.uniform(0, 6, (2, circuit.parameters))
+    labels, chosen = rng.integers(2, size=(2, 8000))
+    outcomes = device.measure(circuit, labels, settings[chosen], rng)
+    gates = to_qiskit(circuit).remove_final_measurements(inplace=False)
+    for label, setting in np.ndindex(2, 2):
+        final = DensityMatrix(states[label]).evolve(gates.assign_parameters(settings[setting]))
+        own, expected = outcomes[(labels == label) & (chosen == setting)], final.probabilities()
+        seen = np.bincount(own, minlength=len(expected)) / len(own)
+        np.testing.assert_allclose(seen, expected, atol=4.5 * 0.5 / np.sqrt(len(own)))
+
+
+@pytest.mark.parametrize("rotations", [["rz", "ry"], ["ry", "rz"]])  # a last rz is transpiled away
+def test_shots_follow_qiskits_distribution(rng, backend, rotations):
+    circuit, states = Layered(rotations, 2, 0, "last").circuit(2, 2), random_states(rng, 2, 4, 2)
+    assert_born_rule(opened(backend, states), circuit, states, rng)
+
+
+def test_a_subclass_can_bring_a_sampler(rng):
+    class Sampled(GivenBackends):
+        def make_sampler(self, backend, seed):
+            return StatevectorSampler(seed=np.random.default_rng(seed))
+
+    circuit, states = OneQubit(["rx", "rz"]).circuit(1, 2), random_states(rng, 2, 2)
+    assert_born_rule(opened(CountsOnly(max_shots=1), states, Sampled), circuit, states, rng)
+
+
+def test_shots_are_independent_within_a_circuit_and_across_jobs(rng, backend):
+    """Fair coins: sums over circuits, and over runs of shots, have the binomial variance."""
+    circuits, shots = 64, 128
+    angles = np.repeat(np.pi / 2 + 1e-9 * np.arange(circuits), shots)[:, None]
+    outcomes = opened(backend, ZERO).measure(RY, np.zeros(len(angles), int), angles, rng)
+    coins = 2.0 * outcomes.reshape(circuits, shots) - 1
+    assert abs(coins.mean()) < 4.5 / np.sqrt(coins.size)
+    for groups in (coins, coins.T, coins.reshape(-1, 8)):
+        variance = groups.sum(axis=1).var() / groups.shape[1]
+        assert variance == pytest.approx(1, abs=4.5 * np.sqrt(2 / len(groups)))
+
+
+def test_a_seed_fixes_the_shots(backend):
+    device, labels, angles = opened(backend, ZERO), np.zeros(200, int), np.ones((200, 1))
+    one, again, other = (
+        device.measure(RY, labels, angles, np.random.default_rng(seed)) for seed in (3, 3, 4)
+    )
+    assert one.tolist() == again.tolist() != other.tolist()
+
+
+def test_missing_shots_are_an_error(rng):
+    device = opened(CountsOnly(max_shots=10), ZERO)
+    with pytest.raises(QsdError, match="counts_only returned 10 shots, but was asked for 64"):
+        device.measure(RY, np.zeros(64, int), np.ones((64, 1)), rng)
+
+
+def test_labs_learn_on_the_basic_simulator(run):
+    settings = {"clients": 2, "samples": 400, "sync_every": 400, "sigma": 0, "repeats": 8}
+    result = run(device=BasicSimulator(), method="tomography", **settings)
+    assert 0 < result.angular_distance.mean < 0.12
