@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,11 @@ def check_yaml(path: Path) -> None:
     text = read_text(path, max_megabytes=MAX_DOCUMENT_MEGABYTES)
     with _parsing(path):
         strict_yaml.check(text)
+
+
+def lower_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:
+    """The mapping with its keys in lower case; no two may then be the same."""
+    return _without_repeats([(str(key).strip().lower(), value) for key, value in mapping.items()])
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -42,9 +42,12 @@ class _Loader(yaml.CSafeLoader):
             int(node.value) if node.value.lstrip("+-").isdigit() else self.construct_yaml_int(node)
         )
 
+    def construct_date(self, node: yaml.ScalarNode) -> str:
+        return node.value
+
 
 _Loader.add_constructor(f"{TAG}int", _Loader.construct_integer)
-_Loader.add_constructor(f"{TAG}timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor(f"{TAG}timestamp", _Loader.construct_date)
 
 
 @contextmanager

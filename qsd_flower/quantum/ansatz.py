@@ -96,7 +96,8 @@ class CircuitFile(Ansatz):
         return self.self_contained(qubits, classes).circuit(qubits, classes)
 
     def self_contained(self, qubits: int, classes: int) -> Ansatz:
-        from qsd_flower.quantum.qiskit_circuits import ansatz_from_qiskit, read_qasm
+        from qsd_flower.quantum.qasm import read_qasm
+        from qsd_flower.quantum.qiskit_circuits import ansatz_from_qiskit
 
         if self.file is None:
             raise InputError("ansatz.file: give the path of an OpenQASM 3 file")

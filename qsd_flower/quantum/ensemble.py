@@ -72,6 +72,13 @@ def decode_entries(entries: Any, axes: int) -> Array:
     return np.array(decode(entries, axes))
 
 
+def check_qubits(qubits: int) -> None:
+    if not 1 <= qubits <= np.log2(MAX_DIMENSION):
+        raise InputError(
+            f"the dimension must be at least 2 and at most {MAX_DIMENSION}, got {qubits} qubits"
+        )
+
+
 def density_of_ket(ket: Array) -> Array:
     norm = np.linalg.norm(ket)
     if abs(norm - 1) > 2 * ROUNDING * np.sqrt(2 * len(ket)):
@@ -102,6 +109,8 @@ def checked_priors(priors: Any, labels: Sequence[str]) -> Array:
     They are a list in the order of `labels`, or a mapping by label.
     """
     if isinstance(priors, Mapping):
+        if len(priors) != len(priors := {str(label): prior for label, prior in priors.items()}):
+            raise InputError("priors: a label is repeated")
         for label in priors.keys() - set(labels):
             raise InputError(f"priors: no label {label!r}; there are {', '.join(labels):.200}")
         priors = [priors.get(label) for label in labels]

@@ -8,11 +8,11 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
-from qsd_flower.files import read_document
+from qsd_flower.files import lower_keys, read_document
 from qsd_flower.quantum.ensemble import (
-    MAX_DIMENSION,
     MAX_STATES,
     Ensemble,
+    check_qubits,
     checked_density,
     checked_priors,
     decode_entries,
@@ -20,31 +20,37 @@ from qsd_flower.quantum.ensemble import (
 )
 
 FORMS = ("ket", "density", "label", "qasm")
+NOTES = ("name", "description", "comment")
+PROBLEM_KEYS = ("_target_", "defaults")  # a problem's file under conf/ is an ensemble file too
 
 
 def read_ensemble(path: Path, priors: Any = None) -> Ensemble:
-    document = read_document(path)
+    document = read_document(path, parse_float=str)  # a name such as 1.10 stays as typed
     try:
-        states = _lower_keys(document).get("states") if isinstance(document, dict) else None
+        states = lower_keys(document).get("states") if isinstance(document, dict) else None
         if not isinstance(states, list) or not all(isinstance(state, dict) for state in states):
             raise InputError('expected {"states": [{"name": "A", "ket": [1, 0]}, ...]}')
-        return make_ensemble(states, priors, folder=path.parent)
+        return make_ensemble(document, priors, folder=path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
 def make_ensemble(states: Any, priors: Any = None, *, folder: Path = Path()) -> Ensemble:
-    """An ensemble from a list of states, or a mapping from name to state.
+    """An ensemble from a list of states, or a mapping from name to state, or a file's content.
 
     A state is an entry of an ensemble file, a Qiskit `Statevector`, `DensityMatrix`,
     `QuantumCircuit` or label, or an array.
     """
     if isinstance(states, Ensemble):
         states = states.to_entries()
-    if isinstance(states, Mapping):
-        states = states.get("states") or [
-            {"name": name, **_as_entry(state)} for name, state in states.items()
-        ]
+    listed_priors = None
+    if isinstance(states, Mapping) and _is_document(states):
+        document = lower_keys(states)
+        for key in sorted(document.keys() - {"states", "priors", *NOTES, *PROBLEM_KEYS}):
+            raise InputError(f"unknown key {key!r:.40}; use states, priors, {', '.join(NOTES)}")
+        states, listed_priors = document["states"], document.get("priors")
+    elif isinstance(states, Mapping):
+        states = [_named_entry(name, state) for name, state in states.items()]
     if not isinstance(states, Sequence | np.ndarray):
         raise InputError(f"expected a list or a dict of states, got {states!r:.60}")
     if not 2 <= len(states) <= MAX_STATES:
@@ -66,21 +72,33 @@ def make_ensemble(states: Any, priors: Any = None, *, folder: Path = Path()) -> 
         except InputError as error:
             raise InputError(f"state {label!r}: {error}") from None
     labels = tuple(densities)
-    priors = [entry.get("prior") for entry in entries] if priors is None else priors
+    own_priors = [entry.get("prior") for entry in entries]
+    if listed_priors is not None and any(prior is not None for prior in own_priors):
+        raise InputError("give `priors` at the top or a `prior` for each state, not both")
+    priors = next(given for given in (priors, listed_priors, own_priors) if given is not None)
     return Ensemble(labels, checked_priors(priors, labels), np.array(list(densities.values())))
 
 
-def _lower_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:
-    return {str(key).strip().lower(): value for key, value in mapping.items()}
+def _is_document(mapping: Mapping[Any, Any]) -> bool:
+    return any(str(key).strip().lower() == "states" for key in mapping)
+
+
+def _named_entry(name: Any, state: Any) -> dict[str, Any]:
+    entry = {"name": name, **_as_entry(state)}
+    if str(entry["name"]) != str(name):
+        raise InputError(f"state {name!r} has a second name, {entry['name']!r:.40}")
+    return entry
 
 
 def _as_entry(state: Any) -> dict[str, Any]:
     if isinstance(state, Mapping):
-        return _lower_keys(state)
+        return lower_keys(state)
     if isinstance(state, str):
         return {"label": state}
     if hasattr(state, "qubits"):
-        return {"ket": _prepared_ket(state)}
+        from qsd_flower.quantum.qiskit_circuits import prepared_ket
+
+        return {"ket": prepared_ket(state)}
     values = np.squeeze(np.asarray(state))
     return {"ket" if values.ndim == 1 else "density": values.tolist()}
 
@@ -98,9 +116,10 @@ def _density(entry: dict[str, Any], folder: Path) -> Array:
         return density_of_ket(decode_entries(entry["ket"], axes=1))
     if "label" in entry:
         return density_of_ket(_labelled_ket(entry["label"]))
-    from qsd_flower.quantum.qiskit_circuits import read_qasm
+    from qsd_flower.quantum.qasm import read_qasm
+    from qsd_flower.quantum.qiskit_circuits import prepared_ket
 
-    return density_of_ket(_prepared_ket(read_qasm(folder / str(entry["qasm"]))))
+    return density_of_ket(prepared_ket(read_qasm(folder / str(entry["qasm"]))))
 
 
 def _labelled_ket(label: Any) -> Array:
@@ -110,23 +129,5 @@ def _labelled_ket(label: Any) -> Array:
         raise InputError('put the label in quotes, as in "01": unquoted, it is read as a number')
     if not label or set(label.lower()) - set("01+-rl"):
         raise InputError(f"a label is made of 0, 1, +, -, r and l, got {label!r:.40}")
-    _check_qubits(len(label))
+    check_qubits(len(label))
     return Statevector.from_label(label.lower()).data
-
-
-def _prepared_ket(circuit: Any) -> Array:
-    from qiskit.exceptions import QiskitError
-    from qiskit.quantum_info import Statevector
-
-    _check_qubits(circuit.num_qubits)
-    if circuit.parameters or "reset" in circuit.count_ops():
-        raise InputError("a circuit that prepares a state has no free parameter and no reset")
-    try:
-        return Statevector(circuit.remove_final_measurements(inplace=False)).data
-    except QiskitError as error:
-        raise InputError(f"the circuit does not prepare a pure state: {error}") from None
-
-
-def _check_qubits(qubits: int) -> None:
-    if qubits > np.log2(MAX_DIMENSION):
-        raise InputError(f"the dimension must be at most {MAX_DIMENSION}, got {qubits} qubits")

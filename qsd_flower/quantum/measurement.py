@@ -9,7 +9,7 @@ import numpy as np
 
 from qsd_flower.arrays import Array, dagger
 from qsd_flower.errors import InputError
-from qsd_flower.files import read_document, write_json, write_text
+from qsd_flower.files import lower_keys, read_document, write_json, write_text
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.ensemble import MAX_STATES, decode_entries, encode_matrix
 from qsd_flower.quantum.optimum import nearest_isometry
@@ -56,20 +56,30 @@ class Measurement:
 
 
 def read_measurement(path: Path) -> Measurement:
-    document = read_document(path)
+    """Keys beside `labels` and `povm` are notes, and do not change the measurement."""
+    document = read_document(path, parse_float=str)  # a label such as 1.10 stays as typed
     try:
-        labels = tuple(map(str, document["labels"]))
-        elements = [decode_entries(element, axes=2) for element in document["povm"][:MAX_STATES]]
-    except (TypeError, KeyError):
-        raise InputError(f"{path}: a measurement has `labels` and `povm`") from None
+        return _measurement_in(lower_keys(document) if isinstance(document, dict) else {})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _measurement_in(document: dict[str, Any]) -> Measurement:
+    names, matrices = document.get("labels"), document.get("povm")
+    if not isinstance(names, list) or not isinstance(matrices, list):
+        raise InputError("a measurement has the lists `labels` and `povm`")
+    if any(isinstance(name, bool) or not isinstance(name, str | int) for name in names):
+        raise InputError("`labels` must be text; put each in quotes")
+    if len(matrices) > MAX_STATES:
+        raise InputError(f"`povm` has at most {MAX_STATES} matrices, got {len(matrices)}")
+    labels = tuple(map(str, names))
+    elements = [decode_entries(matrix, axes=2) for matrix in matrices]
     if not len(set(labels)) == len(labels) == len(elements) or len(set(map(len, elements))) != 1:
-        raise InputError(f"{path}: `povm` needs one matrix per distinct label, all of one size")
+        raise InputError("`povm` needs one matrix per distinct label, all of one size")
     povm = np.array(elements)
     flaws = [povm.sum(axis=0) - np.eye(len(povm[0])), povm - dagger(povm)]
     if max(*(np.abs(flaw).max() for flaw in flaws), -np.linalg.eigvalsh(povm).min()) > 5e-3:
-        raise InputError(f"{path}: POVM elements must be positive and sum to the identity")
+        raise InputError("POVM elements must be positive and sum to the identity")
     return Measurement(labels, povm)
 
 

@@ -1,35 +1,47 @@
 """Conversions between Qiskit's circuits and this package's."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit, qasm2, qasm3
+from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterExpression, ParameterVector
 from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
 from qiskit.exceptions import QiskitError
+from qiskit.quantum_info import Statevector
 from qiskit.transpiler import PassManager
 from qiskit.transpiler.passes import BasisTranslator, HighLevelSynthesis
 
+from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
-from qsd_flower.files import read_text
-from qsd_flower.quantum.ansatz import MAX_QUBITS, ListedGates
+from qsd_flower.quantum.ansatz import MAX_GATES, MAX_QUBITS, ListedGates
 from qsd_flower.quantum.circuit import Circuit, Gate
+from qsd_flower.quantum.ensemble import check_qubits
+from qsd_flower.quantum.unrolling import unroll
 
 BASIS = ["rx", "ry", "rz", "cx"]
+MAX_ROUTED_QUBITS = 12
 
 
-def read_qasm(path: Path) -> QuantumCircuit:
-    text = read_text(path, max_megabytes=4)
-    if not text.strip():
-        raise InputError(f"{path}: the file is empty")
+def prepared_ket(circuit: QuantumCircuit) -> Array:
+    """The ket that the circuit makes from |0…0⟩, on its qubits as they were before transpiling."""
+    unrolled = unroll(circuit, prepares=True)
+    gates, ends = unrolled.gates, unrolled.ends
+    check_qubits(len(ends))
+    if gates.num_qubits > MAX_ROUTED_QUBITS:
+        raise InputError(f"routed through {gates.num_qubits} qubits; at most {MAX_ROUTED_QUBITS}")
+    if gates.parameters:
+        raise InputError(f"a state has no free parameter, got {gates.parameters[0]}")
     try:
-        if "OPENQASM 2" in text:
-            legacy = qasm2.LEGACY_CUSTOM_INSTRUCTIONS
-            return qasm2.loads(text, include_path=(), custom_instructions=legacy)
-        return qasm3.loads(text)
-    except Exception as error:  # the two parsers share no error class
-        raise InputError(f"{path}: not a valid OpenQASM circuit. {error}") from None
+        ket = Statevector(gates).data
+    except QiskitError as error:
+        raise InputError(f"the circuit does not prepare a pure state: {error}") from None
+    others = [qubit for qubit in range(gates.num_qubits) if qubit not in ends]
+    # In Fortran order, axis i is qubit i.
+    tensor = ket.reshape([2] * gates.num_qubits, order="F").transpose([*ends, *others])
+    own = tensor.reshape(2 ** len(ends), -1, order="F")[:, 0]
+    if np.linalg.norm(own) < 1 - 1e-6:
+        raise InputError("the qubits outside the circuit's layout must end in |0⟩")
+    return own
 
 
 def to_qiskit(circuit: Circuit) -> QuantumCircuit:
@@ -47,26 +59,26 @@ def ansatz_from_qiskit(
     circuit: QuantumCircuit, answers: tuple[int, ...] | None = None
 ) -> ListedGates:
     """The user's circuit. If it measures nothing, every qubit is measured."""
-    if circuit.num_qubits > MAX_QUBITS:
-        raise InputError(f"ansatz: at most {MAX_QUBITS} qubits, got {circuit.num_qubits}")
-    readout = {
-        circuit.find_bit(step.clbits[0]).index: circuit.find_bit(step.qubits[0]).index
-        for step in circuit.data
-        if step.name == "measure"
-    }
+    try:
+        unrolled = unroll(circuit)
+    except InputError as error:
+        raise InputError(f"ansatz: {error}") from None
+    width = unrolled.gates.num_qubits
+    if width > MAX_QUBITS:
+        raise InputError(f"ansatz: at most {MAX_QUBITS} qubits, got {width}")
+    if unrolled.gates.size() > MAX_GATES:
+        raise InputError(f"ansatz: the circuit has more than {MAX_GATES} gates")
     return ListedGates(
         name="custom",
-        width=circuit.num_qubits,
-        gates=gates_of(circuit.remove_final_measurements(inplace=False)),
-        measured=tuple(readout[bit] for bit in sorted(readout)) or tuple(range(circuit.num_qubits)),
+        width=width,
+        gates=gates_of(unrolled.gates),
+        measured=unrolled.measured or unrolled.ends,
         answers=answers,
     )
 
 
 def gates_of(circuit: QuantumCircuit) -> tuple[Gate, ...]:
     """The circuit as rotations and CNOTs. Refuses one for which the shift rule is wrong."""
-    for step in (step for step in circuit.data if step.is_control_flow()):
-        raise InputError(f"ansatz: only gates and final measurements can be used: {step.name}")
     passes = [  # `transpile` would spend a second on loading plugins
         HighLevelSynthesis(
             equivalence_library=SessionEquivalenceLibrary,

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import DensityMatrix, Statevector
-from support import random_states
+from support import CHECKOUT, random_states
 
-from qsd_flower import InputError
+from qsd_flower import InputError, solve
 from qsd_flower.quantum.ensemble_input import make_ensemble, read_ensemble
 
 OTHER = {"name": "B", "ket": [0, 1]}
@@ -89,3 +89,54 @@ def test_loading_runs_no_code():
     with pytest.raises(InputError, match="cannot be parsed"):
         read("states: !!python/object/apply:os.mkdir [ran]")
     assert not Path("ran").exists()
+
+
+PAIR = "states:\n- {name: A, ket: [1, 0]}\n- {name: B, ket: [0.6, 0.8j]}\n"
+
+
+@pytest.mark.parametrize("priors", ["[0.9, 0.1]", "{B: 1/10, A: 9e-1}"])
+def test_priors_at_the_top_count(priors):
+    ensemble = read(f"description: a pair\nPriors: {priors}\n{PAIR}")
+    helstrom = (1 + np.sqrt(1 - 4 * 0.9 * 0.1 * 0.6**2)) / 2
+    assert solve(ensemble).success_probability == pytest.approx(helstrom)
+    assert read_ensemble(Path("states.yaml"), [0.2, 0.8]).priors.tolist() == [0.2, 0.8]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (PAIR + "prior: [0.9, 0.1]", "unknown key 'prior'"),
+        (PAIR + "ket: [0, 1]", "unknown key 'ket'"),
+        (PAIR + PAIR, "line 4: the key 'states' is repeated"),
+        (PAIR + PAIR.replace("states", "States"), "the key 'states' is repeated"),
+        (PAIR + "- name: C\n  label: r\n  name: D\n  label: l", "line 6: the key 'name'"),
+        (PAIR + "- {ket: [0, 1], Ket: [1, 0]}", "the key 'ket' is repeated"),
+        (PAIR + "- {label: r, prior: 1}\npriors: [0, 0, 1]", "not both"),
+        (PAIR + "priors: {A: 0.5, C: 0.5}", "no label 'C'"),
+        (PAIR + "priors: [[0.5], [0.5]]", "a prior must be from 0 to 1"),
+    ],
+)
+def test_no_key_or_state_vanishes(text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_no_key_vanishes_from_a_mapping():
+    with pytest.raises(InputError, match="unknown key 'c'"):
+        make_ensemble({"states": ["0", "1"], "C": "+"})
+    with pytest.raises(InputError, match="'A' has a second name, 'C'"):
+        make_ensemble({"A": {"name": "C", "label": "0"}, "B": "1"})
+
+
+def test_names_and_labels_stay_as_typed():
+    names = ("001", "010", "yes", "1e3", "1.10", "null")
+    ensemble = read("states:" + "".join(f"\n- {{name: {name}, label: 010}}" for name in names))
+    assert ensemble.labels == names
+    np.testing.assert_allclose(ensemble.states[0], DensityMatrix.from_label("010").data)
+    text = '{"states": [{"name": 1.10, "ket": [0.6, 0.8]}, {"name": 1e3, "label": "0"}]}'
+    assert read(text, "states.json").labels == ("1.10", "1e3")
+
+
+def test_a_problems_file_is_an_ensemble_file():
+    trine = read_ensemble(CHECKOUT / "conf/problem/trine.yaml")
+    assert solve(trine).success_probability == pytest.approx(2 / 3)
