@@ -34,6 +34,8 @@ def read_document(path: Path, *, parse_float: Callable[[str], Any] = float) -> A
     Keys and names are text, as typed. `parse_float` is that of `json.loads`.
     """
     text = read_text(path, max_megabytes=MAX_DOCUMENT_MEGABYTES)
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
     with _parsing(path):
         if path.suffix.lower() == ".json":
             return json.loads(text, object_pairs_hook=_without_repeats, parse_float=parse_float)
@@ -72,6 +74,10 @@ def _parsing(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
     except RecursionError:
         raise InputError(f"{path}: lists and mappings are nested too deeply") from None
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, at {error.doc[error.pos : error.pos + 20]!r}"
+        rule = "JSON has no comments, and no comma before ] or }"
+        raise InputError(f"{path}: cannot be parsed: {place}: {error.msg} ({rule})") from None
     except ValueError as error:
         raise InputError(f"{path}: cannot be parsed: {error!s:.200}") from None
 

@@ -56,10 +56,19 @@ def _loader(text: str) -> Iterator[_Loader]:
         _check_size(text)
         yield _Loader(text)
     except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ValueError(line + ", ".join(filter(None, (error.context, error.problem)))) from None
+        raise ValueError(_syntax_problem(error, text)) from None
     except (yaml.YAMLError, LookupError) as error:  # the latter for a tag such as `!!bool x`
         raise ValueError(str(error).splitlines()[0]) from None
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
+    problem = ", ".join(filter(None, (error.context, error.problem)))
+    if mark := error.problem_mark:
+        problem = f"line {mark.line + 1}, at {text[mark.index : mark.index + 20]!r}: {problem}"
+    if (space := text.find(":\xa0")) >= 0:
+        line = text.count("\n", 0, space) + 1
+        problem += f"; line {line} has a no-break space after a colon"
+    return problem
 
 
 @dataclass

@@ -35,8 +35,10 @@ def chain(step, length):
         ("a: *b", "undefined alias"),
         ("a: 1\nb: 2\n'a': 3", "line 3: the key 'a' is repeated"),
         ("a:\n- {b: {c: 1, c: 1}}", "line 2: the key 'c' is repeated"),
-        ("a: 1\n---\na: 2", "line 2: expected a single document"),
+        ("a: 1\n---\na: 2", "line 2.*expected a single document"),
         ("a: [1\nb: 2", "cannot be parsed: line 2"),
+        ("a:\n\tb: 1", r"line 2, at '\\tb: 1'"),
+        ("a:\xa01\nb: 2", "line 1 has a no-break space"),
         ("[a]: 1", "a key must be text"),
         ("a: \0", "cannot be parsed"),
     ],
@@ -49,8 +51,13 @@ def test_yaml_that_would_hang_or_lose_a_key_is_refused(reader, text, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"a": [{"b": 1, "c": 2, "c": 3}]}', "'c' is repeated"), ("[" * 10**5, "nested too deeply")],
-    ids=["repeated", "nested"],
+    [
+        ('{"a": [{"b": 1, "c": 2, "c": 3}]}', "'c' is repeated"),
+        ("[" * 10**5, "nested too deeply"),
+        ('{"a": 1\n// b\n}', "line 2, at '// b"),
+        (" ", "the file is empty"),
+    ],
+    ids=["repeated", "nested", "comment", "empty"],
 )
 def test_json_that_would_crash_or_lose_a_key_is_refused(text, message):
     with pytest.raises(InputError, match=message):

@@ -125,9 +125,9 @@ def _density(entry: dict[str, Any], folder: Path) -> Array:
 def _labelled_ket(label: Any) -> Array:
     from qiskit.quantum_info import Statevector
 
-    if not isinstance(label, str):
+    if isinstance(label, int | float):
         raise InputError('put the label in quotes, as in "01": unquoted, it is read as a number')
-    if not label or set(label.lower()) - set("01+-rl"):
+    if not isinstance(label, str) or not label or set(label.lower()) - set("01+-rl"):
         raise InputError(f"a label is made of 0, 1, +, -, r and l, got {label!r:.40}")
     check_qubits(len(label))
     return Statevector.from_label(label.lower()).data
