@@ -19,19 +19,14 @@ from qsd_flower.inference.counts_file import load_counts
 from qsd_flower.quantum.ensemble import encode_matrix
 from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.reporting.report import report
-from qsd_flower.store.folders import (
-    MEASUREMENT_FILES,
-    RESULT_FILES,
-    locked,
-    make_folder,
-    refuse_to_overwrite,
-)
+from qsd_flower.store.drafts import Draft, drafting
+from qsd_flower.store.folders import MEASUREMENT_FILES, RESULT_FILES, make_folder
 from qsd_flower.store.summary import versions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FIT_FILES = (*RESULT_FILES, *MEASUREMENT_FILES, "report.html")
+FIT_FILES = (*RESULT_FILES, *MEASUREMENT_FILES)
 log = logging.getLogger(__name__)
 
 
@@ -77,7 +72,7 @@ def fit(
     job = convert({"clients": clients, "seed": config["seed"], "priors": named}, FitJob)
     out = out or config["out"]
     if out:
-        refuse_to_overwrite(Path(out), FIT_FILES)
+        Draft(Path(out).expanduser(), "fit").refuse_to_overwrite(FIT_FILES)
     paths = [
         Path(source).expanduser().resolve() for source in sources if isinstance(source, str | Path)
     ]
@@ -112,10 +107,10 @@ def fit(
     }
     measurement = Measurement(tuple(result["labels"]), result["povm"])
     folder = make_folder(out)
-    with locked(folder):
-        refuse_to_overwrite(folder, FIT_FILES)
-        measurement.save(folder)
-        write_json(folder / "summary.json", summary)
+    with drafting(folder, "fit", FIT_FILES) as draft:
+        measurement.save(draft.folder)
+        write_json(draft.folder / "summary.json", summary)
+        draft.deliver()
         report(folder)
     headline = (summary["success_probability"], summary["ci95"], summary)
     return FitResult(*headline, result["in_sample"], measurement, folder)

@@ -69,14 +69,12 @@ def solve(ensemble: Any, priors: Priors = None, *, out: str | Path | None = None
         float(optimum.success_probability(optimum.pretty_good_povm(weighted), weighted)),
     )
     if out is not None:
-        from qsd_flower.store.folders import (
-            MEASUREMENT_FILES,
-            make_folder,
-            refuse_to_overwrite,
-        )
+        from qsd_flower.store.drafts import drafting
+        from qsd_flower.store.folders import MEASUREMENT_FILES, make_folder
 
-        refuse_to_overwrite(Path(out), MEASUREMENT_FILES)
-        solution.measurement.save(make_folder(out), **solution.figures())
+        with drafting(make_folder(out), "solve", MEASUREMENT_FILES) as draft:
+            solution.measurement.save(draft.folder, **solution.figures())
+            draft.deliver()
     return solution
 
 

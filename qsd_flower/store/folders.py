@@ -1,5 +1,7 @@
 """Output folders: a new one by default, one writer at a time, and no result overwritten."""
 
+import errno
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -8,11 +10,17 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from qsd_flower.errors import InputError
+from qsd_flower.errors import InputError, QsdError
 
 RESULT_FILES = ("summary.json", "results.csv", "sweep.json", "reproduction.json")
 # An unfinished run will still write its measurement, and has its config there already.
 MEASUREMENT_FILES = ("measurement.json", "measurement.qasm", "config.yaml")
+LOCK = ".qsd-flower.lock"
+CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+
+
+class WriteError(QsdError, OSError):
+    """A disk that takes no more."""
 
 
 def make_folder(out: str | Path | None) -> Path:
@@ -31,20 +39,35 @@ def make_folder(out: str | Path | None) -> Path:
 
 def refuse_to_overwrite(folder: Path, names: Iterable[str]) -> None:
     for name in names:
-        if (folder / name).expanduser().exists():
+        if os.path.lexists((folder / name).expanduser()):
             raise InputError(f"{folder} already holds {name}; choose another folder")
 
 
 @contextmanager
-def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
-    lock = FileLock(folder / ".lock", timeout=-1 if wait else 0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"{folder} is in use by another run") from None
+def writing_to(folder: Path) -> Iterator[None]:
+    """Names the folder when its disk is full."""
     try:
         yield
-    finally:
-        with suppress(OSError):
-            (folder / ".lock").unlink()
-        lock.release()
+    except OSError as error:
+        if error.errno not in CANNOT_WRITE:
+            raise
+        short = WriteError(f"cannot write to {folder}: {error.strerror}")
+        for note in getattr(error, "__notes__", ()):
+            short.add_note(note)
+        raise short from error
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
+    lock = FileLock(folder / LOCK, timeout=-1 if wait else 0)
+    with writing_to(folder):
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"{folder} is in use by another run") from None
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                (folder / LOCK).unlink()
+            lock.release()
