@@ -2,14 +2,16 @@
 
 import os
 import tempfile
+import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
+from hydra.experimental.callback import Callback
 from hydra.types import HydraContext, RunMode
 from omegaconf import OmegaConf
 
@@ -29,7 +31,7 @@ QUIET = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_sub
 def run_stored_job(folder: Path) -> str | None:
     """Run the job whose `config.yaml` is in `folder`. Returns its error, if it has one."""
     try:
-        with locked(folder, wait=True):  # a killed sweep's worker may still be at it
+        with locked(folder, wait=True):  # a Ray worker may outlast its sweep
             if not (folder / "summary.json").exists():
                 execute(from_config(read_document(folder / "config.yaml")), folder)
     except Exception as error:
@@ -67,9 +69,13 @@ def make_launcher(hydra: Values) -> Launch | None:
             )
             if ray_settings := OmegaConf.select(config, "hydra.launcher.ray.init"):
                 _prepare_ray(ray_settings, stack)
-            launcher = Plugins.instance().instantiate_launcher(
-                HydraContext(loader, Callbacks(config)), _task, config
+            no_callbacks: Any = Callback()
+            launcher: Any = Plugins.instance().instantiate_launcher(
+                HydraContext(loader, no_callbacks), _task, config
             )
+            if hydra.get("hydra/launcher") == "joblib":
+                # joblib reuses a pool whose arguments are the same, and initialises only new ones.
+                launcher.joblib |= {"initializer": _end_with, "initargs": (os.getpid(), scratch)}
             # A Hydra job costs as much as a small run, so on one machine each takes several.
             count = len(folders) if ray_settings else min(len(folders), 4 * (os.cpu_count() or 1))
             shares = [b"\0".join(map(bytes, folders[first::count])) for first in range(count)]
@@ -87,6 +93,17 @@ def _task(config: Any) -> list[str | None]:
     """The paths come as hexadecimal, which Hydra's grammar cannot misread."""
     paths = bytes.fromhex(config.folders).split(b"\0")
     return [run_stored_job(Path(os.fsdecode(path))) for path in paths]
+
+
+def _end_with(sweep: int, _unique: str) -> None:
+    """End this worker once the process `sweep` is gone, however it ends."""
+
+    def watch() -> None:
+        while os.getppid() == sweep:
+            time.sleep(0.1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _prepare_ray(settings: Any, stack: ExitStack) -> None:
