@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
+from qsd_flower.store.ownership import published
+
 if TYPE_CHECKING:
-    from qsd_flower.api.reproduce import Reproduction
     from qsd_flower.api.sweep import SweepResult
+    from qsd_flower.store.reproduction import Reproduction
     from qsd_flower.store.results import RunResult
 
 
@@ -99,8 +101,8 @@ def describe_sweep(result: "SweepResult") -> str:
     rows = [("Jobs", f"{text}, {len(result.failures)} failed")]
     if finished:
         rows += [
-            ("Table", str(result.out / "results.csv")),
-            ("Report", str(result.out / "report.html")),
+            ("Table", str(published(result.out / "results.csv"))),
+            ("Report", str(published(result.out / "report.html"))),
         ]
     return columns(rows)
 
@@ -128,4 +130,4 @@ def describe_reproduction(result: "Reproduction") -> str:
         parts.append(
             "\n".join([heading, columns(comparison_rows(rows)), *wrap(experiment.note, 100)])
         )
-    return "\n\n".join([*parts, f"Report  {result.out / 'report.html'}"])
+    return "\n\n".join([*parts, f"Report  {published(result.out / 'report.html')}"])

@@ -2,16 +2,18 @@
 
 import base64
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from qsd_flower.files import write_text
 from qsd_flower.reporting.describe import number
+from qsd_flower.store.ownership import publish, published
 
 PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><title>{{ title }}</title>
+<meta name="generator" content="qsd-flower">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
       content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
@@ -44,17 +46,21 @@ class Section:
     table: list[Any] | None = None
     code: str = ""
 
+    @cached_property
+    def png(self) -> bytes:
+        """Our own figure, even if a user's file has its name."""
+        return published(self.image).read_bytes() if self.image else b""
+
     @property
     def image_base64(self) -> str:
-        return base64.b64encode(self.image.read_bytes()).decode() if self.image else ""
+        return base64.b64encode(self.png).decode()
 
     @property
     def width(self) -> int:
         """Two thirds of the PNG's own width, which its header holds."""
-        return int.from_bytes(self.image.read_bytes()[16:20]) * 2 // 3 if self.image else 0
+        return int.from_bytes(self.png[16:20]) * 2 // 3
 
 
 def write_page(path: Path, title: str, sections: list[Section]) -> Path:
     template = jinja2.Environment(autoescape=True).from_string(PAGE)
-    write_text(path, template.render(title=title, sections=sections, number=number))
-    return path
+    return publish(path, template.render(title=title, sections=sections, number=number).encode())

@@ -7,6 +7,10 @@ from qsd_flower.errors import InputError
 from qsd_flower.files import read_text
 from qsd_flower.reporting import describe
 from qsd_flower.reporting.page import Section, write_page
+from qsd_flower.store.adoption import adopt_report
+from qsd_flower.store.folders import writing_to
+from qsd_flower.store.ownership import subfolder
+from qsd_flower.store.reproduction import load_reproduction
 from qsd_flower.store.results import load_run, read_stored
 from qsd_flower.store.sweep_index import SweepIndex, job_folder, summary_columns
 
@@ -20,8 +24,18 @@ TABLE_COLUMNS = {
 
 
 def report(folder: Any) -> Path:
-    """Write `report.html`, and its plots, for a run, sweep, fit or reproduction."""
+    """Write `report.html`, and its plots, for a run, sweep, fit or reproduction.
+
+    Returns the page, which has a spare name if the user's own `report.html` is there.
+    """
     folder = Path(getattr(folder, "out", folder)).expanduser()
+    with writing_to(folder):
+        adopt_report(folder)
+        title, sections = _contents(folder)
+        return write_page(folder / "report.html", f"qsd-flower: {title}", sections)
+
+
+def _contents(folder: Path) -> tuple[str, list[Section]]:
     if (folder / "reproduction.json").exists():
         title, sections = "Reproduction", _reproduction(folder)
     elif (folder / "sweep.json").exists():
@@ -36,7 +50,7 @@ def report(folder: Any) -> Path:
             "folder": folder,
         }
         title, sections = "Run", _runs(folder, [row], ["method"])
-    return write_page(folder / "report.html", f"qsd-flower: {title}", sections)
+    return title, sections
 
 
 def _sweep(folder: Path) -> list[Section]:
@@ -52,7 +66,7 @@ def _sweep(folder: Path) -> list[Section]:
 def _runs(folder: Path, rows: list[dict[str, Any]], keys: list[str]) -> list[Section]:
     from qsd_flower.reporting.plots.sweep import draw_sweep
 
-    sections = [Section(*drawn) for drawn in draw_sweep(rows, keys, folder / "plots")]
+    sections = [Section(*drawn) for drawn in draw_sweep(rows, keys, subfolder(folder / "plots"))]
     shown = [key for key in TABLE_COLUMNS if any(row[key] is not None for row in rows)]
     table = [[*keys, *(TABLE_COLUMNS[key] for key in shown)]]
     table += [
@@ -78,7 +92,6 @@ def _figure(row: dict[str, Any], key: str) -> Any:
 
 
 def _reproduction(folder: Path) -> list[Section]:
-    from qsd_flower.api.reproduce import load_reproduction
     from qsd_flower.reporting.plots.studies import draw_experiment
 
     stored = load_reproduction(folder)
@@ -109,12 +122,12 @@ def _fit(folder: Path, summary: dict[str, Any]) -> list[Section]:
         Section(
             "Confusion matrix",
             "Estimated on held-out shots, with negative entries set to 0.",
-            draw_confusion(summary, folder / "plots" / "confusion"),
+            draw_confusion(summary, subfolder(folder / "plots") / "confusion"),
         ),
         Section(
             "Estimated states",
             "Maximum-likelihood density matrices from the pooled counts.",
-            draw_states(summary, folder / "plots" / "states"),
+            draw_states(summary, subfolder(folder / "plots") / "states"),
         ),
         Section("Priors", table=[("Label", "Prior"), *priors]),
     ]

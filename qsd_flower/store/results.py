@@ -1,5 +1,6 @@
 """Stored results, read back. Nothing here computes."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,10 @@ import msgspec
 from qsd_flower.errors import InputError
 from qsd_flower.files import read_document
 from qsd_flower.quantum.measurement import Measurement, read_measurement
+from qsd_flower.store.adoption import adopt_results
+from qsd_flower.store.ownership import publish, published
 from qsd_flower.store.summary import FORMAT_VERSION
+from qsd_flower.store.tables import encode_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,10 +79,16 @@ def read_stored(path: Path) -> dict[str, Any]:
     return document
 
 
+def write_sweep_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """A table that the user has edited stays, and `published` finds ours."""
+    adopt_results(path)
+    publish(path, encode_table(rows))
+
+
 def read_frame(path: Path, **options: Any) -> "pd.DataFrame":
     import pandas as pd
 
-    return pd.read_csv(path, **options)
+    return pd.read_csv(published(path), **options)
 
 
 def _as_is(_kind: type, value: Any) -> Any:

@@ -10,9 +10,8 @@ from typing import Any
 from qsd_flower.config.overrides import Values, is_hydra_key
 from qsd_flower.files import read_document, write_json
 from qsd_flower.store.history import METRICS
-from qsd_flower.store.results import read_stored
+from qsd_flower.store.results import read_stored, write_sweep_table
 from qsd_flower.store.summary import FORMAT_VERSION
-from qsd_flower.store.tables import write_table
 
 Row = dict[str, Any]
 log = logging.getLogger(__name__)
@@ -84,7 +83,7 @@ class SweepIndex:
         ]
 
     def write_results(self) -> None:
-        write_table(self.folder / "results.csv", self.rows())
+        write_sweep_table(self.folder / "results.csv", self.rows())
 
 
 def summary_columns(folder: Path) -> Row:

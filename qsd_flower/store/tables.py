@@ -1,6 +1,10 @@
-"""Small CSV tables that are safe to open in a spreadsheet."""
+"""Small CSV tables that are safe to open in a spreadsheet.
+
+On tables this small `csv` is quicker than polars, which writes `rounds.csv`: benchmarks/tables.py.
+"""
 
 import csv
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,11 +16,16 @@ from qsd_flower.files import atomically
 
 
 def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    with atomically(path) as scratch:
+        scratch.write_bytes(encode_table(rows))
+
+
+def encode_table(rows: Sequence[Mapping[str, Any]]) -> bytes:
     columns = list({column: None for row in rows for column in row})
-    with atomically(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue().encode()
 
 
 def read_numbers(path: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The look that all figures share, and saving them."""
 
+import io
 import math
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
-from qsd_flower.files import atomically
+from qsd_flower.store.ownership import publish
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#999933"]
@@ -40,6 +41,8 @@ STYLE: Any = {
     "text.parse_math": False,  # a user's label stays text
     "pdf.fonttype": 42,
 }
+# Without a date, the same figure is the same file.
+SAVING: dict[str, Any] = {"png": {}, "pdf": {"metadata": {"CreationDate": None}}}
 
 
 @contextmanager
@@ -51,12 +54,14 @@ def canvas(
     columns: int = 4,
     margins: tuple[float, float, float, float] = (0.7, 0.15, 0.35, 0.55),
     formats: Sequence[str] = ("png", "pdf"),
+    once: bool = False,
     **options: Any,
 ) -> Iterator[list[Any]]:
     """Yields the axes, then saves them, with one legend below, as `path` in each format.
 
     `size` and `margins` (left, right, top, bottom) are a panel's, in inches. They are fixed
-    because Matplotlib's layout engines take longer than the drawing.
+    because Matplotlib's layout engines take longer than the drawing. A user's file keeps its name,
+    and `published` finds ours, unless it is drawn only `once`.
     """
     columns = min(panels, columns)
     rows = math.ceil(panels / columns)
@@ -92,8 +97,9 @@ def canvas(
             figure.legend(list(entries.values()), list(entries), loc="lower center", ncols=per_line)
         path.parent.mkdir(exist_ok=True)
         for suffix in formats:
-            with atomically(path.with_name(f"{path.name}.{suffix}")) as scratch:
-                figure.savefig(scratch, dpi=150)
+            content = io.BytesIO()
+            figure.savefig(content, format=suffix, dpi=150, **SAVING[suffix])
+            publish(path.with_name(f"{path.name}.{suffix}"), content.getvalue(), once=once)
 
 
 def colour(index: int) -> str:

@@ -28,7 +28,9 @@ def draw_bound(axis: Any, table: dict[str, Any]) -> None:
 def draw_run(folder: Path, summary: dict[str, Any]) -> None:
     metrics = [key for key in ("angular_distance", "success_probability") if summary[key]]
     name = f"{summary['method']}: mean and middle half of {summary['repeats']:,} repeats"
-    with canvas(folder / "convergence", len(metrics), size=(3.6, 2.6), formats=["png"]) as axes:
+    with canvas(
+        folder / "convergence", len(metrics), size=(3.6, 2.6), formats=["png"], once=True
+    ) as axes:
         for axis, metric in zip(axes, metrics, strict=True):
             table = draw_curve(axis, folder, metric, 0, name)
             axis.set_ylabel(label(metric))
