@@ -1,5 +1,8 @@
 """What a report shows, from a folder of stored results. Nothing is recomputed."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +32,22 @@ def report(folder: Any) -> Path:
     Returns the page, which has a spare name if the user's own `report.html` is there.
     """
     folder = Path(getattr(folder, "out", folder)).expanduser()
-    with writing_to(folder):
+    with writing_to(folder), _without_garbage_collection():
         adopt_report(folder)
         title, sections = _contents(folder)
         return write_page(folder / "report.html", f"qsd-flower: {title}", sections)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Figures and fonts are so many objects that searching them would take a tenth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _contents(folder: Path) -> tuple[str, list[Section]]:

@@ -41,8 +41,10 @@ STYLE: Any = {
     "text.parse_math": False,  # a user's label stays text
     "pdf.fonttype": 42,
 }
-# Without a date, the same figure is the same file.
-SAVING: dict[str, Any] = {"png": {}, "pdf": {"metadata": {"CreationDate": None}}}
+SAVING: dict[str, Any] = {
+    "png": {"pil_kwargs": {"compress_level": 3}},  # quicker, for a larger file
+    "pdf": {"metadata": {"CreationDate": None}},  # so that the same figure is the same file
+}
 
 
 @contextmanager
