@@ -45,7 +45,7 @@ def mixture_of(sources: tuple[Source, ...], qubits: int, *, real: bool = False) 
 def misread(
     outcomes: Array, circuit: Circuit, flips: Array, uniform: Callable[[int], Array]
 ) -> Array:
-    """`outcomes` after readout error: `flips` (2, ...) is the chance that a 0, or a 1, is misread."""
+    """`outcomes` after readout error: a 0, or a 1, is misread with chance `flips` (2, ...)."""
     if flips.any():
         for bit in range(len(circuit.measured)):
             flipped = uniform(bit) < np.where(outcomes >> bit & 1, flips[1], flips[0])

@@ -32,7 +32,7 @@ def build_client_app(
 ) -> ClientApp:
     """`mods` are Flower's. With no `policy`, each node's is its node config.
 
-    In one process, `devices` holds each lab's device, and `blocks` the labs that a lab's node hosts.
+    In one process, `devices` has each lab's device, and `blocks` the labs that its node hosts.
     """
     app = ClientApp(mods=list(mods))
     # Only a cache: any message is enough to build its client again.

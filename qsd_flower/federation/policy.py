@@ -165,9 +165,10 @@ def as_list(names: list[str] | str) -> list[str]:
 
 def read_policy(path: Path) -> LabPolicy:
     try:
-        return make_policy(tomllib.loads(read_text(path, max_megabytes=1)), str(path))
-    except tomllib.TOMLDecodeError as error:
+        values = tomllib.loads("\n".join(read_text(path, max_megabytes=1).splitlines()))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
+    return make_policy(values, str(path))
 
 
 def make_policy(values: Mapping[str, Any], origin: str = "node config") -> LabPolicy:
@@ -187,6 +188,12 @@ def make_policy(values: Mapping[str, Any], origin: str = "node config") -> LabPo
     settings.pop("num_partitions", None)  # Flower's own
     for key in settings.keys() - set(LabPolicy.__struct_fields__):
         raise InputError(f"{origin}: unknown key {key!r}")
+    # In TOML, a line that is added at the end falls under the last [heading].
+    is_shipped = "_target_" not in settings.get("device", {})
+    for group in ["noise", "problem", "device"] if is_shipped else ["noise", "problem"]:
+        inside = settings[group] if isinstance(settings.get(group), dict) else {}
+        for key in inside.keys() & set(LabPolicy.__struct_fields__):
+            raise InputError(f"{origin}: {key} belongs above the heading [{group}]")
     if "partition_id" not in settings:
         raise InputError(f"{origin}: say which lab this is, as in partition-id = 1")
     try:

@@ -1,6 +1,7 @@
 """The `ansatz` settings: families of trainable circuits."""
 
 import math
+from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,9 +18,9 @@ Rotations = Annotated[list[Literal["rx", "ry", "rz"]], Meta(min_length=1, max_le
 
 
 class Ansatz(Component):
+    @abstractmethod
     def circuit(self, qubits: int, classes: int) -> Circuit:
         """The circuit for states of this many qubits and classes; it cannot see the states."""
-        raise NotImplementedError
 
     def self_contained(self, qubits: int, classes: int) -> "Ansatz":
         """The same ansatz with no reference to a file, fit to store or send."""

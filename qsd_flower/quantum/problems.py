@@ -1,5 +1,6 @@
 """The `problem` settings: which states are to be told apart."""
 
+from abc import abstractmethod
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,9 @@ from qsd_flower.quantum.ensemble_input import make_ensemble, read_ensemble
 class Problem(Component, kw_only=True):
     priors: list[float | str] | None = None
 
+    @abstractmethod
     def ensemble(self) -> Ensemble:
-        raise NotImplementedError
+        """The states, with their labels and priors."""
 
     def self_contained(self) -> "Problem":
         """The same problem with no reference to a file, fit to store or send."""

@@ -18,7 +18,7 @@ AXES_KEPT = 200
 
 
 class Scores(msgspec.Struct, tag_field="kind", tag="round"):
-    """After a round in which `labs` took part. Arrays are (repeats,), averaged over the learners."""
+    """After a round in which `labs` took part. Arrays are (repeats,), averaged over learners."""
 
     round: int
     labs: list[int]

@@ -53,8 +53,8 @@ def backend(request):
 
 
 def opened(backend, states, kind=GivenBackends):
-    device = kind().use(backend)
-    device.open(Source(np.array(states, complex), ()), 0)
+    device = kind().use(backend).with_source(Source(np.array(states, complex), ()))
+    device.open(0)
     return device
 
 

@@ -47,7 +47,8 @@ def qiskit_probabilities(state, channels, circuit, angles):
 
 
 def opened(device, states, channels=()):
-    device.open(Source(np.array(states, complex), channels), 0)
+    device = device.with_source(Source(np.array(states, complex), channels))
+    device.open(0)
     return device
 
 

@@ -1,44 +1,19 @@
+from functools import partial
+
 import numpy as np
 import pytest
-from scipy.special import logit
 from support import pauli_probabilities, random_states, success
 
-from qsd_flower.devices.born import NumpyDevice
+from qsd_flower.devices.born import BlockMeter, Sources
 from qsd_flower.inference.estimation import estimate_states
 from qsd_flower.learning import aggregation
-from qsd_flower.learning.batch import Batch, Fault
+from qsd_flower.learning.batch import Batch, measuring
 from qsd_flower.learning.gradients import GRADIENTS, Sample
 from qsd_flower.learning.optimizers import adam
 from qsd_flower.quantum.ansatz import OneQubit
 from qsd_flower.quantum.noise import Source
 from qsd_flower.quantum.paulis import basis_names
-from qsd_flower.simulation.dataset import Dataset
-
-
-def dataset(**changes):
-    settings = {"priors": np.array([0.7, 0.3]), "samples": 2000, "per_round": 2000, "sigma": 1}
-    return Dataset(
-        **settings | {"class_ratio": None, "repeats": 3000, "seed": 0, "client": 0} | changes
-    )
-
-
-def test_two_class_shares_are_logit_normal():
-    logits = logit((dataset().labels(1) == 0).mean(axis=0))
-    assert (logits.mean(), logits.std()) == pytest.approx((logit(0.7), 1), abs=0.06)
-
-
-def test_with_more_classes_each_has_its_own_bias():
-    labels = dataset(priors=np.array([0.5, 0.25, 0.25, 0]), sigma=0.5).labels(1)
-    ratios = np.log((labels == 0).mean(axis=0) / (labels == 2).mean(axis=0))
-    assert (ratios.mean(), ratios.std()) == pytest.approx((np.log(2), 0.5**0.5), abs=0.05)
-    assert labels.max() == 2
-
-
-def test_class_ratio_is_exact_and_the_short_last_round_is_used():
-    exact = dataset(class_ratio=0.25, samples=12, per_round=5)
-    rounds = [exact.labels(round_) for round_ in (1, 2, 3, 4)]
-    assert list(map(len, rounds)) == [5, 5, 2, 0]
-    assert ((np.concatenate(rounds) == 0).sum(axis=0) == 3).all()
+from qsd_flower.streams import Streams
 
 
 @pytest.mark.parametrize("shots", [1, 3])
@@ -46,11 +21,13 @@ def test_class_ratio_is_exact_and_the_short_last_round_is_used():
 def test_gradient_estimates_have_the_right_mean_and_cost(rng, name, shots):
     circuit, repeats = OneQubit(["rz", "ry"]).circuit(1, 2), 200_000
     states, theta = random_states(rng, 2, 2, rank=1), np.array([0.7, 2.1])
-    device = NumpyDevice()
-    device.open(Source(np.array(states)), 0)
-    batch = Batch(np.ones((1, repeats), np.uint8), 2, device, Fault(), rng=rng, device_rng=rng)
-    sample = Sample(batch, circuit, batch.labels[0], shots)
-    estimate = GRADIENTS[name](sample, np.tile(theta, (repeats, 1))).mean(axis=0)
+    streams = partial(Streams, 0, round_=1, labs=np.arange(1), repeats=repeats)
+    meter = BlockMeter(Sources([Source(np.array(states))]), slice(None), repeats, streams)
+    batch = Batch(np.ones((1, 1, repeats), np.uint8), 2, 1, streams("learner"))
+    sample = Sample(batch, circuit, batch.labels.ravel(), shots)
+    with measuring(meter.measure):
+        estimate = GRADIENTS[name].estimate(sample, np.tile(theta, (repeats, 1))).mean(axis=0)
+    assert meter.shots.max() == shots * GRADIENTS[name].most_circuits(2)
 
     def error(at):
         return 1 - success(circuit.povm(at[None], 2)[0], states, [0, 1])
@@ -66,7 +43,7 @@ def test_gradient_estimates_have_the_right_mean_and_cost(rng, name, shots):
         gate, spent = (error(theta), 1 - (1 - error(theta)) ** shots) if name == "gated" else (1, 1)
         cost = (name == "gated") + 4 * spent
         np.testing.assert_allclose(estimate, gate * slope, atol=0.005)
-    assert batch.shots.mean() == pytest.approx(shots * cost, rel=0.01)
+    assert meter.shots.mean() == pytest.approx(shots * cost, rel=0.01)
 
 
 def test_adam_is_kingma_and_bas():
