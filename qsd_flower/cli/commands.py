@@ -84,7 +84,8 @@ def solve(arguments: Namespace) -> int:
 
 
 def fit(arguments: Namespace) -> int:
-    from qsd_flower.reporting.describe import columns, fit_rows, lab_rows
+    from qsd_flower.reporting.describe import columns
+    from qsd_flower.reporting.fit_text import fit_rows, lab_rows
 
     files = [word for word in arguments.words if "=" not in word or Path(word).exists()]
     settings = [*_standing_settings(), *(word for word in arguments.words if word not in files)]

@@ -55,44 +55,6 @@ def describe_run(result: "RunResult") -> str:
     return "\n".join([columns(rows), *notes])
 
 
-def lab_rows(summary: Mapping[str, Any]) -> list[list[Any]]:
-    """A fit's table of labs, under its header."""
-    rows: list[list[Any]] = [
-        [
-            "Lab",
-            "Shots",
-            "Labels",
-            "Alone, in sample",
-            "Alone",
-            "Joined",
-            "Gain",
-            "Against the rest",
-        ]
-    ]
-    for lab in summary["labs"]:
-        test = lab["disagreement"]
-        verdict = "DISAGREES" if test["flagged"] else "no clear difference"
-        verdict = (
-            "nothing to compare" if test["size"] is None else f"{verdict} ({test['size']:.3f})"
-        )
-        keys = ("name", "shots", "labels", "alone_in_sample", "alone", "joined", "gain")
-        rows.append([*(lab[key] for key in keys), verdict])
-    return rows
-
-
-def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
-    rows = [
-        ("Success, held out", with_interval(summary["success_probability"], summary["ci95"])),
-        ("In-sample optimum", f"{summary['in_sample_optimum']:.4f} (optimistic)"),
-    ]
-    if missing := summary["missing_bases"]:
-        advice = "This is the best measurement that the measured bases support"
-        rows.append(
-            ("Incomplete bases", f"{missing}. {advice}; more bases may allow a better one.")
-        )
-    return rows
-
-
 def describe_sweep(result: "SweepResult") -> str:
     finished = len(set(filter(None, result.job_ids)))
     text = f"{result.computed} run, {finished - result.computed} already there"

@@ -5,7 +5,7 @@ from typing import Any
 
 from qsd_flower.errors import InputError
 from qsd_flower.files import read_text
-from qsd_flower.reporting import describe
+from qsd_flower.reporting import describe, fit_text
 from qsd_flower.reporting.page import Section, write_page
 from qsd_flower.store.results import load_run, read_stored
 from qsd_flower.store.sweep_index import SweepIndex, job_folder, summary_columns
@@ -99,12 +99,12 @@ def _fit(folder: Path, summary: dict[str, Any]) -> list[Section]:
 
     priors = zip(summary["labels"], summary["priors"], strict=True)
     return [
-        Section("Result", table=[("Quantity", "Value"), *describe.fit_rows(summary)]),
+        Section("Result", table=[("Quantity", "Value"), *fit_text.fit_rows(summary)]),
         Section(
             "Labs",
             "Alone is the measurement fitted to the lab's own counts, and Joined the common one. "
             "Both are scored on the lab's held-out shots, and on the others' for what it lacks.",
-            table=describe.lab_rows(summary),
+            table=fit_text.lab_rows(summary),
         ),
         Section(
             "Confusion matrix",
