@@ -24,9 +24,10 @@ from qsd_flower.config.overrides import gather
 from qsd_flower.config.settings import resolve
 from qsd_flower.federation.runtimes.runtime import Labs
 from qsd_flower.federation.runtimes.simulation import private_ray
-from qsd_flower.inference.counts_file import read_counts
+from qsd_flower.inference.counts_file import load_counts
+from qsd_flower.quantum.designs import pauli_bases
 from qsd_flower.quantum.ensemble_input import make_ensemble
-from qsd_flower.quantum.paulis import basis_names, expectations, outcome_signs
+from qsd_flower.quantum.paulis import basis_names
 
 RNG = np.random.default_rng()  # fresh inputs every time, so nothing can be tuned to them
 
@@ -189,7 +190,8 @@ def solve() -> Iterator[Row]:
 
 def counts_file(name: str, states: list[np.ndarray], shots: int, *, row_per_shot: bool) -> Path:
     qubits = len(states[0]).bit_length() - 1
-    chances = np.tensordot(expectations(np.array(states)), outcome_signs(qubits), 1).clip(0)
+    chances = pauli_bases(qubits).probabilities(np.array(states)).clip(0)
+    chances = chances.reshape(len(states), 3**qubits, -1)
     table, names = (
         RNG.multinomial(shots, chances / chances.sum(-1, keepdims=True)),
         basis_names(qubits),
@@ -218,7 +220,7 @@ def fit() -> Iterator[Row]:
     for millions in (1, 10):
         file = counts_file("shots.csv", states, millions * 10**6 // 36, row_per_shot=True)
         stock, ours = (
-            seconds(partial(read, file), 2) for read in (baselines.pandas_totals, read_counts)
+            seconds(partial(read, file), 2) for read in (baselines.pandas_totals, load_counts)
         )
         times.append(ours)
         yield against(f"Reading {millions} million rows, against pandas", stock, ours)

@@ -1,23 +1,34 @@
 """From labs' measured counts to a measurement."""
 
-import logging
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from qsd_flower.api.score import Lab, Priors, Score, each_lab, score_summary
+import msgspec
+
+from qsd_flower.api.score import (
+    FittedMeasurement,
+    Lab,
+    Score,
+    each_lab,
+    files_among,
+    lab_names,
+    score_summary,
+)
+from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.components import build, convert
 from qsd_flower.config.composition import compose
 from qsd_flower.config.overrides import gather
 from qsd_flower.errors import InputError
-from qsd_flower.federation.job import FitJob
-from qsd_flower.federation.runtimes.runtime import Labs, Runtime
+from qsd_flower.federation.job import Seed
+from qsd_flower.federation.runtimes.runtime import Runtime
 from qsd_flower.files import write_json
+from qsd_flower.inference.assessment import Assessment, Priors, assess
 from qsd_flower.inference.counts_file import load_counts
+from qsd_flower.inference.plan import MAX_LABS, Plan, agree
+from qsd_flower.inference.summaries import FitSummary
 from qsd_flower.quantum.ensemble import encode_matrix
-from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.reporting.report import report
 from qsd_flower.store.folders import (
     MEASUREMENT_FILES,
@@ -32,13 +43,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FIT_FILES = (*RESULT_FILES, *MEASUREMENT_FILES, "report.html")
-log = logging.getLogger(__name__)
+LabCount = Annotated[int, msgspec.Meta(ge=1, le=MAX_LABS)]
 
 
 @dataclass(frozen=True, eq=False)
 class FitResult(Score):
     in_sample_optimum: float
-    measurement: Measurement
+    measurement: FittedMeasurement
     out: Path
 
     @property
@@ -47,6 +58,14 @@ class FitResult(Score):
         import pandas as pd
 
         return pd.json_normalize(self.summary["labs"]).set_index("name")
+
+
+@dataclass(frozen=True)
+class _Settings:
+    runtime: Runtime
+    seed: int
+    clients: int
+    out: str | None
 
 
 def fit(
@@ -58,73 +77,75 @@ def fit(
 ) -> FitResult:
     """Fit one measurement to the labs' counts: files, or {label: {basis: Qiskit counts}}.
 
-    `priors` maps labels to priors, or is "observed". The settings are `seed`, `runtime` with its
-    keys, and, for a running federation whose labs name their own files, `clients`.
+    `priors` maps labels to priors, or is "equal" or "observed". The settings are `seed`, `runtime`
+    with its keys, and, for a running federation whose labs name their own files, `clients`.
     """
-    sources = each_lab(labs)
-    runtime, config = _fit_settings(overrides, settings)
-    is_remote = bool(getattr(runtime, "address", None))
-    if not sources and not is_remote:
-        raise InputError("give at least one counts file")
-    if not isinstance(priors, Mapping | str | None):
-        raise InputError(f'priors: expected a dict by label, or "observed", got {priors!r:.60}')
-    named = (
-        {str(label): prior for label, prior in priors.items()}
-        if isinstance(priors, Mapping)
-        else priors
-    )
-    clients = len(sources) or config["clients"]
-    job = convert({"clients": clients, "seed": config["seed"], "priors": named}, FitJob)
-    out = out or config["out"]
-    if out:
+    sources, chosen = each_lab(labs), _settings(overrides, settings)
+    if out := out or chosen.out:
         refuse_to_overwrite(Path(out), FIT_FILES)
-    paths = [
-        Path(source).expanduser().resolve() for source in sources if isinstance(source, str | Path)
-    ]
-    if len(set(paths)) < len(paths):
-        raise InputError("a file is given twice; its shots would count as new ones")
-    local = Labs(settings=[{"counts": str(path)} for path in paths])
-    if runtime.shares_memory or len(paths) < len(sources):
-        local = Labs(objects=[load_counts(source) for source in sources])
-    names = [f"lab-{lab}" for lab in range(clients)]
-    if len(paths) == clients:
-        stems = [path.stem for path in paths]
-        names = stems if len(set(stems)) == clients else list(map(str, sources))
-    try:
-        result = runtime.execute(job, local, lambda event: log.warning(event["text"]))
-    except InputError as error:  # the server knows labs by number, and the user by file
-        name_of = {f"lab-{lab}": name for lab, name in enumerate(names)}
-        raise InputError(
-            re.sub(r"lab-\d+", lambda lab: name_of.get(lab[0], lab[0]), str(error))
-        ) from None
-
-    summary: dict[str, Any] = score_summary(
-        result["labels"], result["priors"], **result["held_out"]
-    ) | {
-        "kind": "fit",
-        "in_sample_optimum": result["in_sample"],
-        "shots": sum(lab["shots"] for lab in result["labs"]),
-        "missing_bases": result["missing"] or None,
-        "labs": [{"name": name, **lab} for name, lab in zip(names, result["labs"], strict=True)],
-        "states": [encode_matrix(state) for state in result["states"]],
-        "seed": job.seed,
-        "versions": versions(),
-    }
-    measurement = Measurement(tuple(result["labels"]), result["povm"])
-    folder = make_folder(out)
-    with locked(folder):
-        refuse_to_overwrite(folder, FIT_FILES)
-        measurement.save(folder)
-        write_json(folder / "summary.json", summary)
-        report(folder)
-    headline = (summary["success_probability"], summary["ci95"], summary)
-    return FitResult(*headline, result["in_sample"], measurement, folder)
+    plan, statistics, names = _collect(sources, chosen)
+    assessment = assess(plan, statistics, priors, names)
+    measurement = FittedMeasurement(plan.labels, assessment.povm, priors=assessment.priors)
+    summary = msgspec.to_builtins(_summary(plan, assessment, chosen.seed))
+    folder = _save(out, measurement, summary)
+    held_out = assessment.held_out
+    return FitResult(
+        held_out.success, held_out.ci95, summary, assessment.in_sample, measurement, folder
+    )
 
 
-def _fit_settings(overrides: Sequence[str], settings: Mapping[str, Any]) -> tuple[Runtime, Any]:
+def _settings(overrides: Sequence[str], settings: Mapping[str, Any]) -> _Settings:
     values = gather(overrides, settings)
     for key in values:
         if key.partition(".")[0] not in ("runtime", "seed", "clients", "out"):
             raise InputError(f"a fit takes the settings runtime, seed, clients and out, got {key}")
     config = compose(values)
-    return build(config["runtime"], Runtime, "runtime"), config
+    return _Settings(
+        runtime=build(config["runtime"], Runtime, "runtime"),
+        seed=convert(config["seed"], Seed, "seed"),
+        clients=convert(config["clients"], LabCount, "clients"),
+        out=config["out"],
+    )
+
+
+def _collect(
+    sources: Sequence[Lab], settings: _Settings
+) -> tuple[Plan, list[dict[str, Array]], list[str]]:
+    """The plan that the labs agree on, their statistics, and their names."""
+    runtime, seed = settings.runtime, settings.seed
+    if not sources and not getattr(runtime, "address", None):
+        raise InputError("give at least one counts file")
+    names = lab_names(sources) or [f"lab-{lab}" for lab in range(settings.clients)]
+    if not runtime.shares_memory:
+        if len(files := files_among(sources)) < len(sources):
+            raise InputError("counts given as Python objects need runtime=inprocess")
+        return runtime.collect(files=files, names=names, seed=seed)  # type: ignore[attr-defined]
+    labs = [load_counts(source) for source in sources]
+    plan = agree([counts.outline() for counts in labs], names)
+    rngs = (keyed_rng(seed, "folds", lab) for lab in range(len(labs)))
+    return plan, [own.statistics(plan, rng) for own, rng in zip(labs, rngs, strict=True)], names
+
+
+def _summary(plan: Plan, assessment: Assessment, seed: int) -> FitSummary:
+    scored = score_summary(plan.labels, assessment.priors, assessment.held_out)
+    return FitSummary(
+        **msgspec.structs.asdict(scored),
+        in_sample_optimum=assessment.in_sample,
+        shots=sum(lab.shots for lab in assessment.labs),
+        missing_bases=assessment.missing or None,
+        table="projectors" if plan.exposure else "bases",
+        labs=assessment.labs,
+        states=[encode_matrix(state) for state in assessment.states],
+        seed=seed,
+        versions=versions(),
+    )
+
+
+def _save(out: str | Path | None, measurement: FittedMeasurement, summary: dict[str, Any]) -> Path:
+    folder = make_folder(out)
+    with locked(folder):
+        refuse_to_overwrite(folder, FIT_FILES)
+        measurement.save(folder, priors=measurement.priors.tolist())
+        write_json(folder / "summary.json", summary)
+        report(folder)
+    return folder

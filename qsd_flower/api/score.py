@@ -1,26 +1,36 @@
 """A measurement's success on counts that it was not fitted to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 
+from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
-from qsd_flower.inference.assessment import named_priors
+from qsd_flower.files import read_document
+from qsd_flower.inference.assessment import Priors, assess_povm, resolve_priors
 from qsd_flower.inference.counts_file import load_counts
-from qsd_flower.inference.holdout import estimate_success
-from qsd_flower.inference.support import describe_missing, known_strings
+from qsd_flower.inference.holdout import Estimate
+from qsd_flower.inference.plan import MAX_LABS, merge
+from qsd_flower.inference.summaries import ScoreSummary
+from qsd_flower.quantum.ensemble import checked_priors
 from qsd_flower.quantum.measurement import Measurement, read_measurement
-from qsd_flower.quantum.paulis import expectations
 from qsd_flower.store.summary import FORMAT_VERSION
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Lab = str | Path | Mapping[Any, Any]
-Priors = Mapping[str, Any] | str | None
+
+
+@dataclass(frozen=True, eq=False)
+class FittedMeasurement(Measurement):
+    """A measurement that knows the `priors` (classes,) that it was fitted for."""
+
+    priors: Array = field(kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,46 +51,79 @@ class Score:
 
 
 def score(measurement: Any, *labs: Lab | Sequence[Lab], priors: Priors = None) -> Score:
-    """The success on the labs' pooled counts of a measurement, or of a result, file or folder."""
+    """The success on the labs' pooled counts of a measurement, or of a result, file or folder.
+
+    `priors` maps labels to priors, or is "equal" or "observed". By default they are those that
+    the measurement was fitted for, and equal if it does not come from a fit.
+    """
     measurement = getattr(measurement, "measurement", measurement)
     if not isinstance(measurement, Measurement):
-        path = Path(measurement)
-        measurement = read_measurement(path / "measurement.json" if path.is_dir() else path)
+        measurement = _stored_measurement(Path(measurement).expanduser())
     labels, size = measurement.labels, measurement.povm.shape[-1]
-    loaded = [load_counts(source) for source in each_lab(labs)]
-    if not loaded:
+    sources = each_lab(labs)
+    if not sources:
         raise InputError("give at least one counts file")
-    for counts in loaded:
-        if 2**counts.qubits != size:
-            raise InputError(f"the measurement has dimension {size}, the counts {2**counts.qubits}")
-        for label in set(counts.labels) - set(labels):
-            raise InputError(f"the measurement has no label {label!r}")
-    table = np.sum([counts.over(labels) for counts in loaded], axis=0)
-    needed = np.abs(expectations(measurement.povm)) > 1e-9
-    if (needed & ~known_strings(table)).any():
-        raise InputError(f"these counts cannot score it: {describe_missing(table, labels)}")
-    weights = named_priors(priors, labels)
-    if weights is None:
-        weights = table.sum(axis=(1, 2)) / table.sum()
-    estimate = estimate_success(measurement.povm[None], table[None], weights)
-    summary = score_summary(labels, weights, **vars(estimate))
-    return Score(estimate.success, estimate.ci95, summary)
+    names, loaded = lab_names(sources), [load_counts(source) for source in sources]
+    plan = merge([counts.outline() for counts in loaded], names)
+    if 2**plan.qubits != size:
+        raise InputError(f"the measurement has dimension {size}, the counts {2**plan.qubits}")
+    for label in set(plan.labels) - set(labels):
+        raise InputError(f"the measurement has no label {label!r}")
+    plan = msgspec.structs.replace(plan, labels=labels)
+    tables = np.array([counts.over(labels) for counts in loaded])
+    if priors is None and isinstance(measurement, FittedMeasurement):
+        weights = measurement.priors
+    else:
+        weights = resolve_priors(priors, plan, tables.sum(axis=0))
+    estimate = assess_povm(plan, tables, measurement.povm, weights, names)
+    summary = score_summary(labels, weights, estimate)
+    return Score(estimate.success, estimate.ci95, msgspec.to_builtins(summary))
 
 
-def score_summary(
-    labels: Any, priors: Any, success: float, ci95: Any, confusion: Any
-) -> dict[str, Any]:
-    return {
-        "format_version": FORMAT_VERSION,
-        "success_probability": success,
-        "ci95": tuple(ci95),
-        "labels": list(labels),
-        "priors": priors.tolist(),
-        "confusion": confusion.tolist(),
-    }
+def score_summary(labels: Sequence[str], priors: Array, estimate: Estimate) -> ScoreSummary:
+    return ScoreSummary(
+        format_version=FORMAT_VERSION,
+        success_probability=estimate.success,
+        ci95=estimate.ci95,
+        labels=list(labels),
+        priors=priors.tolist(),
+        confusion=estimate.confusion.tolist(),
+    )
 
 
 def each_lab(labs: Sequence[Any]) -> list[Lab]:
-    return [
-        lab for given in labs for lab in (given if isinstance(given, list | tuple) else [given])
-    ]
+    """The labs, whether they were given one by one or in lists."""
+    sources = [lab for own in labs for lab in (own if isinstance(own, list | tuple) else [own])]
+    if len(sources) > MAX_LABS:
+        raise InputError(f"there may be at most {MAX_LABS:,} labs, got {len(sources):,}")
+    paths = files_among(sources)
+    if len(set(paths)) < len(paths):
+        raise InputError("a file is given twice; its shots would count as new ones")
+    return sources
+
+
+def files_among(sources: Sequence[Lab]) -> list[Path]:
+    return [Path(lab).expanduser().resolve() for lab in sources if isinstance(lab, str | Path)]
+
+
+def lab_names(sources: Sequence[Lab]) -> list[str]:
+    """The files' names where they tell the labs apart."""
+    stems = [path.stem for path in files_among(sources)]
+    if len(stems) < len(sources):
+        return [f"lab-{lab}" for lab in range(len(sources))]
+    return stems if len(set(stems)) == len(stems) else list(map(str, sources))
+
+
+def _stored_measurement(path: Path) -> Measurement:
+    """With the priors in its file, or else in the summary of the fit whose folder it is in."""
+    path = path / "measurement.json" if path.is_dir() else path
+    measurement, priors = read_measurement(path), read_document(path).get("priors")
+    if priors is None and path.name == "measurement.json":
+        beside = path.with_name("summary.json")
+        summary = read_document(beside) if beside.exists() else None
+        if isinstance(summary, dict) and summary.get("kind") == "fit":
+            priors = summary.get("priors")
+    if priors is None:
+        return measurement
+    weights = checked_priors(priors, measurement.labels)
+    return FittedMeasurement(measurement.labels, measurement.povm, priors=weights)

@@ -97,12 +97,12 @@ def fit(arguments: Namespace) -> int:
 
 
 def score(arguments: Namespace) -> int:
-    from qsd_flower.reporting.describe import with_interval
+    from qsd_flower.reporting.describe import columns
+    from qsd_flower.reporting.fit_text import score_rows
 
     priors = _priors(arguments.priors)
     result = qsd_flower.score(arguments.measurement, *arguments.words, priors=priors)
-    text = f"Success  {with_interval(result.success_probability, result.ci95)}"
-    print(json.dumps(result.summary) if arguments.json else text)
+    print(json.dumps(result.summary) if arguments.json else columns(score_rows(result.summary)))
     return 0
 
 
@@ -132,9 +132,9 @@ def _standing_settings() -> list[str]:
 
 
 def _priors(text: str | None) -> dict[str, str] | str | None:
-    if text is None or text == "observed":
+    if text is None or text in ("equal", "observed"):
         return text
     pairs = [pair.rpartition("=") for pair in text.split(",")]
     if not all(label for label, _, _ in pairs):
-        raise InputError(f"--priors: expected LABEL=PRIOR,... or observed, got {text!r}")
+        raise InputError(f"--priors: expected LABEL=PRIOR,..., equal or observed, got {text!r}")
     return {label.strip(): prior for label, _, prior in pairs}

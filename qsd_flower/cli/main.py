@@ -22,7 +22,7 @@ examples:
   qsd-flower run method=tomography noise.p=0.5
   qsd-flower run -m sigma=0,1,2,4 method=local,fedavg device=numpy hydra/launcher=joblib
 """
-PRIORS_HELP = "LABEL=PRIOR,... or observed; equal by default"
+PRIORS_HELP = "LABEL=PRIOR,..., equal or observed"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -62,14 +62,14 @@ def build_parser() -> argparse.ArgumentParser:
     fit = command("fit", "fit a measurement to labs' counts")
     fit.add_argument("words", nargs="*", metavar="LAB.csv", help="also seed=… and runtime=…")
     fit.add_argument("--out", type=Path, metavar="DIR")
-    fit.add_argument("--priors", help=PRIORS_HELP)
+    fit.add_argument("--priors", help=f"{PRIORS_HELP}; equal by default")
 
     score = command("score", "score a stored measurement on new counts")
     score.add_argument(
         "measurement", type=Path, metavar="MEASUREMENT", help="the file or its folder"
     )
     score.add_argument("words", nargs="+", metavar="LAB.csv")
-    score.add_argument("--priors", help=PRIORS_HELP)
+    score.add_argument("--priors", help=f"{PRIORS_HELP}; the fit's by default")
     score.add_argument("--json", action="store_true")
 
     _add_deploy(command("deploy", "set up and serve a real federation"))

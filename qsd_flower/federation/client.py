@@ -1,24 +1,18 @@
 """The one Flower client, and how a lab builds it from a job and its own node config."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-import msgspec
 from flwr.client import NumPyClient
 
 from qsd_flower import __version__
 from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.components import build
 from qsd_flower.devices.device import Device
-from qsd_flower.federation.job import FitJob, Job
+from qsd_flower.federation.job import Job
 from qsd_flower.federation.node_config import NodeConfig
-from qsd_flower.inference.counts import Counts
-from qsd_flower.inference.counts_file import read_counts
-from qsd_flower.inference.holdout import FOLDS, training_tables
-from qsd_flower.learning.batch import Batch, RecordedBatch
+from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.methods.method import Method, Task
-from qsd_flower.learning.methods.tomography import Tomography, basis_change
 
 
 class LabClient(NumPyClient):
@@ -70,23 +64,3 @@ def measuring_client(job: Job, node: NodeConfig, given: Device | None = None) ->
 
     properties = {"client": client, "own_data": node.has_own_data}
     return LabClient(job.learner, job.task, open_batch, properties)
-
-
-def recorded_client(job: FitJob, node: NodeConfig, given: Counts | None = None) -> LabClient:
-    """A lab that answers from its counts file. Its repeats are the folds of a cross-validation."""
-    counts = given or read_counts(Path(node.counts_file()))
-
-    def open_batch(_round: int) -> Batch:
-        rng = keyed_rng(job.seed, "folds", node.client)
-        return RecordedBatch(training_tables(counts.over(job.labels), rng))
-
-    labels = msgspec.json.encode(counts.labels).decode()
-    properties = {"client": node.client, "labels": labels, "qubits": counts.qubits}
-    return LabClient(FIT_METHOD, fit_task(job, counts.qubits), open_batch, properties)
-
-
-FIT_METHOD = Tomography(shots=1)
-
-
-def fit_task(job: FitJob, qubits: int) -> Task:
-    return Task(basis_change(qubits), len(job.labels), job.clients, repeats=1 + FOLDS, rounds=1)

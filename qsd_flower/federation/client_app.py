@@ -8,8 +8,8 @@ import msgspec
 from flwr.app import ConfigRecord, Context, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
 
-from qsd_flower.federation.client import LabClient, measuring_client, recorded_client
-from qsd_flower.federation.job import FitJob, Job
+from qsd_flower.federation.client import LabClient, measuring_client
+from qsd_flower.federation.job import Job
 from qsd_flower.federation.node_config import NodeConfig
 from qsd_flower.federation.records import from_record, to_record
 
@@ -25,10 +25,7 @@ def build_client_app(given: Sequence[Any] | None = None) -> ClientApp:
         if context.node_id not in clients or clients[context.node_id][0] != key:
             job, node = _decode(key[1]), NodeConfig(context.node_config)
             own = given[node.client] if given else None
-            if isinstance(job, Job):
-                clients[context.node_id] = key, measuring_client(job, node, own)
-            else:
-                clients[context.node_id] = key, recorded_client(job, node, own)
+            clients[context.node_id] = key, measuring_client(job, node, own)
         return clients[context.node_id][1]
 
     @app.query()
@@ -50,8 +47,8 @@ def build_client_app(given: Sequence[Any] | None = None) -> ClientApp:
 
 
 @lru_cache(maxsize=1)
-def _decode(job: str) -> Job | FitJob:
-    return msgspec.json.decode(job, type=Job | FitJob)
+def _decode(job: str) -> Job:
+    return msgspec.json.decode(job, type=Job)
 
 
 app = build_client_app()

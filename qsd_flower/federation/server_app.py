@@ -9,7 +9,7 @@ from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from qsd_flower.errors import InputError, QsdError
-from qsd_flower.federation import fitting, training
+from qsd_flower.federation import training
 from qsd_flower.federation.grids import PromptGrid
 from qsd_flower.federation.job import Job, briefing
 from qsd_flower.federation.order import Emit, Order, print_event
@@ -39,10 +39,8 @@ def serve(order: Order, grid: Grid, emit: Emit) -> None:
     level = flower_log.level
     flower_log.setLevel(logging.WARNING)
     try:
-        if isinstance(job, Job):
-            result = training.train(job, order, roster)
-        else:
-            result = fitting.fit(job, order, roster)
+        assert isinstance(job, Job)
+        result = training.train(job, order, roster)
     except QsdError as error:
         emit({"kind": "error", "text": str(error), "is_input": isinstance(error, InputError)})
         raise

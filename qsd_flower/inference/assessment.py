@@ -1,27 +1,45 @@
-"""What a fit to the labs' counts is worth, to all of them and to each."""
+"""What a measurement is worth on the labs' counts, to all of them and to each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from qsd_flower.arrays import Array
-from qsd_flower.components import choose
 from qsd_flower.errors import InputError
-from qsd_flower.inference.disagreement import find_disagreements
-from qsd_flower.inference.estimation import estimate_states
-from qsd_flower.inference.holdout import Estimate, estimate_success, held_out_folds
-from qsd_flower.inference.support import best_supported_povm, describe_missing, known_strings
-from qsd_flower.learning.methods.method import Learned
+from qsd_flower.inference.copies import refuse_copies
+from qsd_flower.inference.disagreement import Disagreement, find_disagreements
+from qsd_flower.inference.estimation import likeliest_states
+from qsd_flower.inference.holdout import Estimate, estimate_success, training_tables
+from qsd_flower.inference.misfit import find_misfit, refuse_impossible, success_is_impossible
+from qsd_flower.inference.plan import Plan
+from qsd_flower.inference.support import Frame, best_supported_povm, describe_missing
 from qsd_flower.quantum.ensemble import checked_priors
 from qsd_flower.quantum.optimum import success_probability
 
-ALONE_TOLERANCE = 1e-4
+Priors = Mapping[Any, Any] | str | None
+
+
+class LabAssessment(msgspec.Struct, frozen=True):
+    """`alone` is the held-out success of the measurement fitted to this lab only, and `joined`
+    that of the common one. `alone` is None where the lab's counts determine no best one."""
+
+    name: str
+    shots: int
+    labels: int
+    alone_in_sample: float | None
+    alone: float | None
+    joined: float
+    gain: float | None
+    disagreement: Disagreement
 
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
+    """`povm` and `states` (classes, d, d) are fitted to all the shots."""
+
     labels: tuple[str, ...]
     priors: Array
     povm: Array
@@ -29,50 +47,103 @@ class Assessment:
     held_out: Estimate
     in_sample: float
     missing: str
-    labs: list[dict[str, Any]]
+    labs: list[LabAssessment]
 
 
-def named_priors(priors: Mapping[str, Any] | str | None, labels: Sequence[str]) -> Array | None:
-    """The priors in the order of `labels`: equal if not given, and None if "observed"."""
-    if isinstance(priors, str):
-        return choose({"observed": None}, priors, "priors")
-    return checked_priors(priors or {}, labels)
-
-
-def assess(learned: Learned, tables: Array, priors: Array, labels: tuple[str, ...]) -> Assessment:
-    """`tables` (labs, 1 + folds, classes, bases, outcomes) are the labs' `training_tables`."""
-    assert learned.states is not None
+def assess(
+    plan: Plan, statistics: Sequence[Mapping[str, Array]], priors: Priors, names: Sequence[str]
+) -> Assessment:
+    """Fit one measurement to every lab's `Counts.statistics`, and cross-validate it."""
+    design = plan.design
+    folds = np.array([own["counts"] for own in statistics], np.int64)
+    tables, pooled_folds = folds.sum(axis=1), folds.sum(axis=0)
+    for name, own in zip(names, folds, strict=True):
+        if own.min() < 0 or not own.any():
+            raise InputError(f"{name}: counts must be 0 or more, and not all 0")
+    refuse_copies(design, tables, names)
     pooled = tables.sum(axis=0)
-    known = known_strings(pooled[0]).min(axis=0)
-    missing = describe_missing(pooled[0], labels)
-    weighted = priors[:, None, None] * learned.states
-    povms = best_supported_povm(weighted, known) if known[1:].any() else None
+    weights, frame = resolve_priors(priors, plan, pooled), Frame(design, pooled)
+    missing = describe_missing(frame, plan.labels)
+    states = likeliest_states(design, training_tables(pooled_folds))
+    weighted = weights[:, None, None] * states
+    povms = best_supported_povm(weighted, frame) if frame.is_informative else None
     if povms is None:
-        raise InputError(f"these bases do not determine a best measurement: {missing}")
+        raise InputError(f"these counts do not determine a best measurement: {missing}")
+    held_out = estimate_success(frame, povms[1:], pooled_folds, weights)
+    _check_states(plan, tables, states[0], povms[0], held_out, weights, names)
+    in_sample = float(success_probability(povms[0], weighted[0]))
 
-    labs = []
-    for own, disagreement in zip(tables, find_disagreements(tables[:, 0]), strict=True):
-        holds = own[0].any(axis=(1, 2))
-        states = estimate_states(own, tolerance=ALONE_TOLERANCE) if len(tables) > 1 else None
-        own_weighted = weighted if states is None else (priors * holds)[:, None, None] * states
-        alone = best_supported_povm(own_weighted, known)
-        # A lab is scored on its own shots, and on the others' for labels and bases that it lacks.
-        folds = held_out_folds(np.where(own[0].any(axis=-1, keepdims=True), own, pooled))
-        joined = estimate_success(povms[1:], folds, priors).success
-        lab: dict[str, Any] = {"shots": int(own[0].sum()), "labels": int(holds.sum())}
-        lab |= {"alone_in_sample": None, "alone": None, "joined": joined, "gain": None}
-        if alone is not None:
-            lab["alone_in_sample"] = float(success_probability(alone[0], own_weighted[0]))
-            lab["alone"] = estimate_success(alone[1:], folds, priors).success
-            lab["gain"] = joined - lab["alone"]
-        labs.append(lab | {"disagreement": asdict(disagreement)})
-    return Assessment(
-        labels=labels,
-        priors=priors,
-        povm=povms[0],
-        states=learned.states[0],
-        held_out=estimate_success(povms[1:], held_out_folds(pooled), priors),
-        in_sample=float(success_probability(povms[0], weighted[0])),
-        missing=missing,
-        labs=labs,
-    )
+    def assess_lab(name: str, own: Array, disagreement: Disagreement) -> LabAssessment:
+        table = own.sum(axis=0)
+        holds = table.any(axis=1)
+        alone_in_sample: float | None = in_sample
+        alone: float | None = held_out.success
+        joined = held_out.success
+        if len(names) > 1:
+            # A lab is scored on its own shots, and on the others' where it has none.
+            scored = np.where(design.totals(table) > 0, own, pooled_folds)
+            own_frame = Frame(design, scored.sum(axis=0))
+            joined = estimate_success(own_frame, povms[1:], scored, weights).success
+            own_states = likeliest_states(design, training_tables(own))
+            own_weighted = (weights * holds)[:, None, None] * own_states
+            alone = alone_in_sample = None
+            if (own_povms := best_supported_povm(own_weighted, frame)) is not None:
+                alone_in_sample = float(success_probability(own_povms[0], own_weighted[0]))
+                alone = estimate_success(own_frame, own_povms[1:], scored, weights).success
+        gain = None if alone is None else joined - alone
+        shots, labels = int(table.sum()), int(holds.sum())
+        return LabAssessment(
+            name, shots, labels, alone_in_sample, alone, joined, gain, disagreement
+        )
+
+    labs = list(map(assess_lab, names, folds, find_disagreements(design, tables)))
+    return Assessment(plan.labels, weights, povms[0], states[0], held_out, in_sample, missing, labs)
+
+
+def assess_povm(
+    plan: Plan, tables: Array, povm: Array, priors: Array, names: Sequence[str]
+) -> Estimate:
+    """The success of `povm` on `tables` (labs, classes, rows), which it was not fitted to."""
+    design, pooled = plan.design, tables.sum(axis=0)
+    refuse_copies(design, tables, names)
+    frame = Frame(design, pooled)
+    if not frame.determines(povm):
+        raise InputError(f"these counts cannot score it: {describe_missing(frame, plan.labels)}")
+    estimate = estimate_success(frame, povm[None], pooled[None], priors)
+    _check_states(plan, tables, likeliest_states(design, pooled), povm, estimate, priors, names)
+    return estimate
+
+
+def resolve_priors(priors: Priors, plan: Plan, pooled: Array) -> Array:
+    """In the order of the plan's labels. "observed" is their shares of `pooled` (classes, rows)."""
+    if priors == "observed":
+        if plan.exposure:
+            raise InputError("priors: a projector table has no shots to observe them from")
+        return pooled.sum(axis=1) / pooled.sum()
+    if priors is None or priors == "equal":
+        priors = {}
+    if not isinstance(priors, Mapping):
+        raise InputError(
+            f'priors: expected a dict by label, "equal" or "observed", got {priors!r:.60}'
+        )
+    return checked_priors({str(label): prior for label, prior in priors.items()}, plan.labels)
+
+
+def _check_states(
+    plan: Plan,
+    tables: Array,
+    states: Array,
+    povm: Array,
+    estimate: Estimate,
+    priors: Array,
+    names: Sequence[str],
+) -> None:
+    """Refuse `tables` that no states give; `states` are the likeliest for their sum."""
+    design, pooled = plan.design, tables.sum(axis=0)
+    own_states = likeliest_states(design, tables) if len(tables) > 1 else [states]
+    misfits = [find_misfit(design, *lab, pooled) for lab in zip(tables, own_states, strict=True)]
+    physical = float(success_probability(povm, priors[:, None, None] * states))
+    in_sample = estimate_success(Frame(design, pooled), povm[None], pooled[None], priors)
+    changes_success = success_is_impossible(physical, estimate, in_sample)
+    together = find_misfit(design, pooled, states, pooled)
+    refuse_impossible(misfits, together, changes_success, priors, plan.labels, names)

@@ -1,76 +1,101 @@
-"""A lab's measured counts, and the checks on each row of them."""
+"""A lab's measured counts, and how rows add up to them."""
 
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
-from qsd_flower.quantum.paulis import basis_names
+from qsd_flower.inference.cells import Place, parse_count, parse_label, parse_outcome
+from qsd_flower.inference.holdout import split
+from qsd_flower.inference.plan import (
+    MAX_LABELS,
+    SHORTEST_EXPOSURE,
+    Outline,
+    Plan,
+    distinct_labels,
+)
+from qsd_flower.quantum.designs import pauli_bases, projector_rows
 
-MAX_QUBITS = 4
-MAX_LABELS = 64
 MAX_SHOTS = 2**32 - 1
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """`table` (labels, bases, outcomes) counts the shots; `labels` are sorted."""
+    """`table` (labels, rows) has the rows of `pauli_bases`, and `labels` are sorted.
+
+    A projector table also has `seconds` of that shape, with 0 for what was not measured.
+    """
 
     labels: tuple[str, ...]
+    qubits: int
     table: Array
+    seconds: Array | None = None
 
-    @property
-    def qubits(self) -> int:
-        return self.table.shape[-1].bit_length() - 1
+    def outline(self) -> Outline:
+        """What the lab discloses before its counts."""
+        if self.seconds is None:
+            return Outline(self.labels, self.qubits)
+        rows = projector_rows(self.qubits)
+        exposure = {
+            label: {name: float(own[row] / own.max()) for name, row in rows.items() if own[row]}
+            for label, own in zip(self.labels, self.seconds, strict=True)
+        }
+        return Outline(self.labels, self.qubits, exposure)
+
+    def statistics(self, plan: Plan, rng: np.random.Generator) -> dict[str, Array]:
+        """The lab's reply: its counts, split at random into folds. Replies add."""
+        if plan.qubits != self.qubits or not set(self.labels) <= set(plan.labels):
+            raise InputError("the fit's labels or qubits are not those of this lab's counts")
+        return {"counts": split(self.over(plan.labels), rng)}
 
     def over(self, labels: Sequence[str]) -> Array:
         """The table with one row for each of `labels`, which must include this lab's."""
-        table = np.zeros((len(labels), *self.table.shape[1:]), self.table.dtype)
+        table = np.zeros((len(labels), self.table.shape[1]), self.table.dtype)
         table[[labels.index(label) for label in self.labels]] = self.table
         return table
 
 
 class CountsBuilder:
-    """Adds up rows of label, basis, outcome and count, as people and spreadsheets write them."""
+    """Adds up rows. `projectors` says that each was counted by itself, whatever its exposure."""
 
-    def __init__(self) -> None:
-        self.qubits = 0
-        self.shots = 0
-        self.tables: dict[str, Array] = defaultdict(
-            lambda: np.zeros((3**self.qubits, 2**self.qubits), np.int64)
-        )
+    def __init__(self, *, projectors: bool = False) -> None:
+        self.projectors = projectors
+        self.qubits = self.shots = 0
+        self.tables: dict[str, Array] = defaultdict(lambda: np.zeros(6**self.qubits, np.int64))
+        self.seconds: dict[str, Array] = defaultdict(lambda: np.zeros(6**self.qubits))
 
-    def add(self, label: str, basis: str, outcome: str, count: str, times: int = 1) -> None:
-        label = unicodedata.normalize("NFC", label.strip())
-        if not label:
-            raise InputError("the label is empty")
-        if re.search(r"[\x00-\x1f]", label):
-            raise InputError(f"the label {label!r:.40} holds a control character")
-        qubits, basis_index = _parse_basis(basis)
-        if qubits != (self.qubits or qubits):
-            raise InputError(f"basis {basis!r} has {qubits} qubits, earlier rows {self.qubits}")
-        self.qubits = qubits
-        outcome_index, shots = _parse_outcome(outcome, qubits), _parse_count(count) * times
-        self.shots += shots
+    def add(self, label: str, place: Place, count: int, seconds: float = 0) -> None:
+        if place.qubits != (self.qubits or place.qubits):
+            raise InputError(f"this row has {place.qubits} qubits, earlier rows {self.qubits}")
+        self.qubits = place.qubits
+        self.shots += count
         if self.shots > MAX_SHOTS:
             raise InputError(f"a lab may hold at most {MAX_SHOTS:,} shots")
-        if shots:
-            self.tables[label][basis_index, outcome_index] += shots
-        if len(self.tables) > MAX_LABELS:
+        if count:
+            self.tables[label][place.row] += count
+        if seconds:
+            self.seconds[label][place.row] += seconds
+        if max(len(self.tables), len(self.seconds)) > MAX_LABELS:
             raise InputError(f"there may be at most {MAX_LABELS} labels")
 
     def finish(self) -> Counts:
         if not self.tables:
             raise InputError("there are no shots")
         labels = distinct_labels(list(self.tables))
-        return Counts(labels, np.array([self.tables[label] for label in labels]))
+        table = np.array([self.tables[label] for label in labels])
+        seconds = np.array([self.seconds[label] for label in labels])
+        design = pauli_bases(self.qubits)
+        shares, listed = design.shares(seconds), design.shares(1.0 * (seconds > 0))
+        # Outcomes that were exposed alike make an ordinary basis.
+        if not self.projectors and np.allclose(shares, listed, rtol=1e-9, atol=0):
+            return Counts(labels, self.qubits, table)
+        if ((seconds > 0) & (seconds / seconds.max(axis=1)[:, None] < SHORTEST_EXPOSURE)).any():
+            raise InputError("a label's exposures may differ by a factor of a million at most")
+        return Counts(labels, self.qubits, table, seconds)
 
 
 def counts_from_qiskit(results: Mapping[Any, Any]) -> Counts:
@@ -79,58 +104,14 @@ def counts_from_qiskit(results: Mapping[Any, Any]) -> Counts:
     for key, value in results.items():
         try:
             label, by_basis = (key[0], {key[1]: value}) if isinstance(key, tuple) else (key, value)
+            label = parse_label(str(label))
             for basis, counts in by_basis.items():
                 for outcome, count in counts.items():
                     if not isinstance(outcome, str):
                         raise InputError(f"an outcome is a bit string, got {outcome!r}")
-                    builder.add(str(label), str(basis), outcome, str(count))
-        except AttributeError:
+                    builder.add(label, parse_outcome(str(basis), outcome), parse_count(str(count)))
+        except (AttributeError, IndexError):
             raise InputError(f"{key!r}: expected {{label: {{basis: {{bits: count}}}}}}") from None
         except InputError as error:
             raise InputError(f"{key!r}: {error}") from None
     return builder.finish()
-
-
-def distinct_labels(labels: Sequence[str]) -> tuple[str, ...]:
-    """The labels, sorted. Two that differ only in case may or may not be one class: refused."""
-    spelling: dict[str, str] = {}
-    for label in labels:
-        if (other := spelling.setdefault(label.casefold(), label)) != label:
-            raise InputError(
-                f"labels {other!r} and {label!r} differ only in case; spell one class one way, "
-                "or give two classes different names"
-            )
-    return tuple(sorted(spelling.values()))
-
-
-@cache
-def _parse_basis(text: str) -> tuple[int, int]:
-    basis = "".join(text.split()).upper()
-    if not re.fullmatch("[XYZ]+", basis):
-        raise InputError(f"a basis is made of X, Y and Z, got {text!r:.40}")
-    if len(basis) > MAX_QUBITS:
-        raise InputError(f"a basis has at most {MAX_QUBITS} qubits, got {text!r:.40}")
-    return len(basis), basis_names(len(basis)).index(basis)
-
-
-def _parse_outcome(text: str, qubits: int) -> int:
-    """Spreadsheets drop leading zeros, add ".0", or guard the text with ' or ="…"."""
-    bits = re.fullmatch(r"""['="]*([01]+)(?:[.,]0+)?['"]*""", "".join(text.split()))
-    if not bits or len(bits[1]) > qubits:
-        raise InputError(f"an outcome is a string of {qubits} bits, got {text!r:.40}")
-    return int(bits[1], 2)
-
-
-def _parse_count(text: str) -> int:
-    count = "".join(text.split())
-    if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", count):
-        raise InputError(
-            f"count {text!r} may be a fraction or have a thousands separator; write digits only"
-        )
-    try:
-        number = float(count.replace(",", "."))
-    except ValueError:
-        number = np.nan
-    if not (number >= 0 and number.is_integer()):
-        raise InputError(f"a count is a whole number, 0 or more, got {text!r:.40}")
-    return int(number)

@@ -1,101 +1,200 @@
-"""The counts file: CSV with the columns label, basis, outcome and, optionally, count."""
+"""A counts file or a projector table: what each row means. None is dropped without a word."""
 
-import csv
-import io
-from collections.abc import Mapping
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from qsd_flower.errors import InputError
-from qsd_flower.files import read_text
+from qsd_flower.inference import cells
+from qsd_flower.inference.columns import Columns, find_columns
+from qsd_flower.inference.copies import COINCIDENCE, log_chance_of_equal
 from qsd_flower.inference.counts import Counts, CountsBuilder, counts_from_qiskit
+from qsd_flower.inference.sheets import FORMAT, LineError, Row, Sheet, read_sheet
+from qsd_flower.quantum.designs import pauli_bases
 
-COLUMNS = ("label", "basis", "outcome", "count")
-SPELLINGS = {"labels": "label", "bases": "basis", "outcomes": "outcome", "counts": "count"}
-MAX_MEGABYTES = 1024
-HEADER_WITHIN = 1 << 16  # characters
+TOTAL = re.compile(r"(?i)(.*\W)?((sub)?totals?|sum|summe|gesamt|Σ)(\W.*)?")
+TALLY = re.compile(r".*(count|total|tally|hits|clicks|coinc|occur|freq$|frequency$|prob|weight).*")
+ROW_LIKE = re.compile(r"\b([XYZxyz]+|[HVDARL]+)\W{1,9}\d|[,;|\t].*[,;|\t]")
+REMEMBERED_ROWS = 1 << 18  # the checks on a file's pattern look at this many
+MAX_NOTICES = 5
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    label: str
+    place: cells.Place
+    count: int
+    seconds: float
 
 
 def load_counts(source: str | Path | Mapping[Any, Any]) -> Counts:
-    """From a file, or from Qiskit's count dictionaries."""
-    if not isinstance(source, str | Path | Mapping):
-        raise InputError(f"a lab is a file or a dict of counts, got a {type(source).__name__}")
+    """From a CSV or Excel file, or from Qiskit's count dictionaries."""
     if isinstance(source, Mapping):
         return counts_from_qiskit(source)
-    return read_counts(Path(source).expanduser())
-
-
-def read_counts(path: Path) -> Counts:
-    head = read_text(path, max_megabytes=MAX_MEGABYTES, characters=HEADER_WITHIN)
-    builder = CountsBuilder()
-    where = ""
+    if not isinstance(source, str | Path):
+        raise InputError(f"a lab is a file or a dict of counts, got a {type(source).__name__}")
+    path = Path(source).expanduser()
     try:
-        header = _find_header(head)
-        for first, times, surplus, *cells in _distinct_rows(path, header):
-            where = f", line {header.line + 1 + first}"
-            if surplus:
-                raise InputError("the row has more cells than the header")
-            if any(cells) and tuple(map(_column_name, cells[:3])) != COLUMNS[:3]:
-                label, basis, outcome, count = [*cells, "1"][:4]
-                builder.add(label, basis, outcome, count, times)
-        where = ""
-        counts = builder.finish()
-        extra = [name for name in header.names if name and name not in COLUMNS]
-        if "count" not in header.names and extra and counts.table.max() == 1:
-            raise InputError(
-                "no row repeats, so these look like totals; name their column count "
-                f"(there are: {', '.join(extra):.80})"
-            )
-        return counts
+        counts, skipped = _add_up(read_sheet(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; {FORMAT}") from None
     except InputError as error:
-        raise InputError(f"{path}{where}: {error}") from None
+        raise InputError(f"{path}{',' if isinstance(error, LineError) else ':'} {error}") from None
+    if skipped:
+        lines = ", ".join(map(str, skipped[:MAX_NOTICES])) + ", …" * (len(skipped) > MAX_NOTICES)
+        log.warning("%s: left out as a note, a total or a commented row: line %s", path, lines)
+    return counts
 
 
-class _Header(NamedTuple):
-    line: int
-    line_end: str
-    separator: str
-    names: list[str]
+def _add_up(sheet: Sheet) -> tuple[Counts, list[int]]:
+    """The counts, and the lines with content that are not among them."""
+    columns, skipped = sheet.columns, list[int]()
+    builder = CountsBuilder(projectors="projector" in columns.places)
+    seen: list[tuple[Row, _Entry]] = []
+    for row, entry in _entries(sheet, skipped):
+        try:
+            builder.add(
+                entry.label, entry.place, entry.count * row.times, entry.seconds * row.times
+            )
+        except InputError as error:
+            raise LineError(row.line, error) from None
+        if len(seen) < REMEMBERED_ROWS:
+            seen.append((row, entry))
+    counts = builder.finish()
+    if "count" not in columns.places:
+        _refuse_hidden_totals(columns, [row for row, _ in seen], counts)
+    elif len(seen) < REMEMBERED_ROWS:
+        _refuse_false_counts(columns, [entry for _, entry in seen])
+        _refuse_own_copy(seen, counts)
+    return counts, sorted(skipped)
 
 
-def _column_name(cell: str) -> str:
-    name = cell.strip().strip('"').lower()
-    return SPELLINGS.get(name, name)
+def _entries(sheet: Sheet, skipped: list[int]) -> Iterator[tuple[Row, _Entry]]:
+    """The rows of data. The lines of notes, totals and commented rows go to `skipped`."""
+    columns, labels = sheet.columns, set[str]()
+    marked: list[tuple[Row, _Entry]] = []
+    for row in sheet.rows:
+        is_marked = bool(row.cells) and cells.visible(row.cells[0]).startswith("#")
+        try:
+            entry = _parse(columns, row)
+        except InputError as error:
+            header = _header_in(row)
+            if header and header.places != columns.places:
+                raise LineError(row.line, "this header differs from the first") from None
+            if header or not any(map(cells.visible, row.cells)):
+                continue
+            if not (is_marked or _is_total(columns, row) or _is_note(row)):
+                raise LineError(row.line, error) from None
+            if not is_marked or columns.fit(row.cells):
+                skipped.append(row.line)
+            continue
+        if is_marked:
+            marked.append((row, entry))
+        else:
+            labels.add(entry.label)
+            yield row, entry
+    if not labels:  # the # belongs to the data, as in the labels #1 and #2
+        yield from marked
+        return
+    for row, entry in marked:
+        if entry.label not in labels and entry.label.lstrip("# ") in labels:
+            skipped.append(row.line)
+        elif entry.label.startswith("#"):
+            cause = f"{entry.label!r:.40} may be a label or a comment; delete the # or the row"
+            raise LineError(row.line, cause)
+        else:
+            raise LineError(row.line, "this may be a row or a comment; delete the # or the row")
 
 
-def _find_header(head: str) -> _Header:
-    for number, line in enumerate(io.StringIO(head, newline=""), 1):
-        for separator in ",;\t|":
-            names = list(map(_column_name, next(csv.reader([line], delimiter=separator))))
-            if set(COLUMNS[:3]) <= set(names):
-                for name in (name for name in COLUMNS if names.count(name) > 1):
-                    raise InputError(f"line {number} has two columns named {name}")
-                return _Header(number, "\r" if line.endswith("\r") else "\n", separator, names)
-    raise InputError("no header with the columns label, basis and outcome")
+def _parse(columns: Columns, row: Row) -> _Entry:
+    if any(map(cells.visible, row.cells[len(columns.names) :])):
+        raise InputError("the row has more cells than the header")
+    text = {role: columns.cell(row.cells, role) for role in columns.places}
+    label = cells.parse_label(text["label"])
+    if "projector" in text:
+        place, seconds = cells.parse_projector(text["projector"]), 1.0
+    else:
+        place, seconds = cells.parse_outcome(text["basis"], text["outcome"]), 0.0
+    if "seconds" in text:
+        seconds = cells.parse_seconds(text["seconds"])
+    return _Entry(label, place, cells.parse_count(text.get("count", "1")), seconds)
 
 
-def _distinct_rows(path: Path, header: _Header) -> list[tuple[Any, ...]]:
-    """(first row index, repetitions, the cell past the header's last, *cells), in file order."""
-    import polars as pl
-
-    places = [str(place) for place in range(len(header.names) + 1)]
-    wanted = [places[-1], *(str(header.names.index(n)) for n in COLUMNS if n in header.names)]
-    rows = pl.scan_csv(
-        path.resolve(),
-        glob=False,
-        has_header=False,
-        skip_lines=header.line,
-        separator=header.separator,
-        eol_char=header.line_end,
-        schema=dict.fromkeys(places, pl.String),
-        missing_columns="insert",
-        truncate_ragged_lines=True,
-        raise_if_empty=False,
-        row_index_name="row",
-    )
-    cells = pl.col(wanted).fill_null("").str.strip_chars().str.replace('^"(.*)"$', "$1")
-    distinct = rows.group_by(wanted).agg(pl.col("row").min(), pl.len()).sort("row")
+def _header_in(row: Row) -> Columns | None:
     try:
-        return distinct.select("row", "len", cells).collect(engine="streaming").rows()
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"not UTF-8 CSV: {str(error).splitlines()[0]:.100}") from None
+        return find_columns(row.cells)
+    except InputError as error:
+        raise LineError(row.line, error) from None
+
+
+def _is_total(columns: Columns, row: Row) -> bool:
+    """It says so, in place of a basis, an outcome or a projector, or with one left empty."""
+    roles = ["projector"] if "projector" in columns.places else ["basis", "outcome"]
+    keys = [cells.visible(columns.cell(row.cells, role)) for role in roles]
+    texts = keys if all(keys) else map(cells.visible, row.cells)
+    return any(TOTAL.fullmatch(text[:100]) for text in texts)
+
+
+def _is_note(row: Row) -> bool:
+    """Words in one cell. A single word or number may be a row that was cut short."""
+    filled = [text for text in map(cells.visible, row.cells) if text]
+    return len(filled) == 1 and " " in filled[0] and not ROW_LIKE.search(filled[0])
+
+
+def _refuse_hidden_totals(columns: Columns, rows: list[Row], counts: Counts) -> None:
+    """With no count, rows are shots. But shots do not list every outcome equally often."""
+    repeats = counts.table[counts.table > 0]
+    outcomes = pauli_bases(counts.qubits).by_setting(1 * (counts.table > 0))
+    is_even = repeats.max() == 1 or (outcomes.max() > 1 and np.mean(repeats == repeats.max()) > 0.6)
+    for place in columns.others:
+        texts = [text for row in rows for text in row.cells[place : place + 1] if text.strip()]
+        if not texts or np.mean([cells.number(text) >= 0 for text in texts[:100]]) < 0.5:
+            continue
+        if is_even or (TALLY.fullmatch(columns.names[place]) and len(set(texts)) > 1):
+            raise InputError(
+                f"{columns.describe(place)} looks like totals; name it count, or delete it if "
+                "each row is one shot"
+            )
+
+
+def _refuse_false_counts(columns: Columns, entries: list[_Entry]) -> None:
+    """A column `shots` or `n` may be a basis's number of shots, or the row's number."""
+    place = columns.places["count"]
+    if columns.names[place].startswith("count"):
+        return
+    by_basis: dict[tuple[str, int], set[int]] = defaultdict(set)
+    for entry in entries:
+        by_basis[entry.label, entry.place.row >> entry.place.qubits].add(entry.count)
+    values = [entry.count for entry in entries]
+    has_shared_rows = len(by_basis) < len(entries) and max(values) > 1
+    if has_shared_rows and all(len(own) == 1 for own in by_basis.values()):
+        meaning = "each basis's number of shots"
+    elif len(values) > 4 and np.mean(np.diff(values) == 1) > 0.6:
+        meaning = "a running number"
+    else:
+        return
+    raise InputError(
+        f"{columns.describe(place)} looks like {meaning}; give each outcome's own number of "
+        "shots in a column named count"
+    )
+
+
+def _refuse_own_copy(seen: list[tuple[Row, _Entry]], counts: Counts) -> None:
+    """Refuse a table that is the same rows over again, unless chance can explain that."""
+    entries = [entry for _, entry in seen]
+    copies = int(np.gcd.reduce(list(Counter(entries).values())))
+    length = len(entries) // copies
+    if copies > 1 and len(set(entries)) == length and entries == entries[:length] * copies:
+        chances = log_chance_of_equal(pauli_bases(counts.qubits), counts.table // copies)
+        if chances.sum() < np.log(COINCIDENCE):
+            cause = "the table starts again with the same counts; a copy's shots would count as new"
+            raise LineError(seen[length][0].line, cause)

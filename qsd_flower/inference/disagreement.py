@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from qsd_flower.arrays import Array
+from qsd_flower.quantum.designs import Design
 
 FALSE_ALARM = 0.001  # for a whole federation of labs that agree
 NOTABLE = 0.03  # a smaller difference is not flagged, however sure
 
 
-@dataclass(frozen=True)
-class Disagreement:
+class Disagreement(msgspec.Struct, frozen=True):
     """`size` is the root-mean-square Euclidean distance between the outcome distributions of a
     label and basis, less shot noise. It and `p_value` are None where no other lab overlaps."""
 
@@ -20,39 +21,63 @@ class Disagreement:
     flagged: bool
 
 
-def find_disagreements(tables: Array) -> list[Disagreement]:
-    """For `tables` (labs, classes, bases, outcomes). One odd lab does not taint the others."""
+@dataclass(frozen=True)
+class _Comparison:
+    size: float
+    p_value: float
+    reduced_chi_square: float
+
+
+def find_disagreements(design: Design, tables: Array) -> list[Disagreement]:
+    """For `tables` (labs, classes, rows). One odd lab does not taint the others."""
     labs = range(len(tables))
     trusted = set(labs)
+
+    def verdict(test: _Comparison | None) -> Disagreement:
+        if test is None:
+            return Disagreement(None, None, False)
+        flagged = test.p_value < FALSE_ALARM / len(labs) and test.size > NOTABLE
+        return Disagreement(test.size, test.p_value, flagged)
+
     while True:
         pooled = tables[sorted(trusted)].sum(axis=0)
-        tests = [_compare(tables[lab], pooled - tables[lab] * (lab in trusted)) for lab in labs]
-        found = [
-            Disagreement(None, None, False)
-            if test is None
-            else Disagreement(*test[:2], test[1] < FALSE_ALARM / len(labs) and test[0] > NOTABLE)
-            for test in tests
+        tests = [
+            _compare(design, tables[lab], pooled - tables[lab] * (lab in trusted)) for lab in labs
         ]
-        suspects = {lab: test[2] for lab in trusted if found[lab].flagged and (test := tests[lab])}
+        found = list(map(verdict, tests))
+        suspects = {
+            lab: test.reduced_chi_square
+            for lab in trusted
+            if found[lab].flagged and (test := tests[lab])
+        }
         if not suspects or len(trusted) <= 2:
             return found
         trusted.remove(max(suspects, key=suspects.__getitem__))
 
 
-def _compare(own: Array, rest: Array) -> tuple[float, float, float] | None:
-    """The size, p-value and χ² per degree of freedom, over the labels and bases of both."""
+def bases_worth(design: Design, counts: Array) -> Array:
+    """How many bases' worth of rows each row's setting has: (..., rows) → (..., rows).
+
+    A squared distance between a setting's frequencies, times this, is on the scale of one basis.
+    """
+    return design.totals(1.0 * (design.trials(counts) > 0)) / design.dimension
+
+
+def _compare(design: Design, own: Array, rest: Array) -> _Comparison | None:
+    """Over the labels and settings that both of (classes, rows) have."""
     from scipy.special import chdtrc
 
-    shared = (own.sum(axis=-1) > 1) & (rest.sum(axis=-1) > 1)
+    n, m = design.totals(1.0 * own), design.totals(1.0 * rest)
+    shared = (n > 1) & (m > 1)
     if not shared.any():
         return None
-    own, rest = own[shared], rest[shared]
-    n, m = own.sum(axis=1, keepdims=True), rest.sum(axis=1, keepdims=True)
+    weight, first_rows = n * m / (n + m).clip(1) * shared, (..., design.starts)
+    harmonic, scale = weight[shared], bases_worth(design, own)[shared]
+    own, rest, n, m = own[shared], rest[shared], n[shared], m[shared]
     p, q, pooled = own / n, rest / m, (own + rest) / (n + m)
-    harmonic = n * m / (n + m)
     squares = (p - q) ** 2 - p * (1 - p) / (n - 1) - q * (1 - q) / (m - 1)
-    size = np.sqrt(max((harmonic * squares).sum() / harmonic.sum(), 0))
+    size = np.sqrt(max((harmonic * scale * squares).sum() / weight[first_rows].sum(), 0))
     # Half a shot under each expected count keeps rare outcomes from raising a false alarm.
     chi_square = (harmonic * (p - q) ** 2 / (pooled + 0.5 / np.minimum(n, m))).sum()
-    freedom = max((pooled > 0).sum() - len(pooled), 1)
-    return float(size), float(chdtrc(freedom, chi_square)), float(chi_square / freedom)
+    freedom = max((pooled > 0).sum() - shared[first_rows].sum(), 1)
+    return _Comparison(float(size), float(chdtrc(freedom, chi_square)), chi_square / freedom)

@@ -1,15 +1,15 @@
-"""Honest estimates of a measurement's success, from Pauli counts that it was not fitted to."""
+"""Honest estimates of a measurement's success, from counts that it was not fitted to."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from qsd_flower.arrays import Array
-from qsd_flower.errors import InputError
-from qsd_flower.quantum.paulis import expectations, measured_strings, outcome_signs
+from qsd_flower.inference.support import Frame
 
 FOLDS = 10
-PSEUDO_SHOTS = 2  # per label and basis, so that a few equal outcomes do not claim certainty
+PSEUDO_SHOTS = 2  # per label and setting, so that a few equal outcomes do not claim certainty
+Z95 = 1.96
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,55 +17,73 @@ class Estimate:
     """`confusion[k, j]` is the chance of answer j for class k.
 
     Noise can take an estimate outside the possible range; it is then brought back into it.
+    `linear` is the success before that.
     """
 
     success: float
     ci95: tuple[float, float]
     confusion: Array
+    linear: float
 
 
-def training_tables(table: Array, rng: np.random.Generator) -> Array:
-    """All of `table`, then all but each of `FOLDS` random parts: (1 + FOLDS, *table.shape)."""
-    folds = np.moveaxis(rng.multinomial(table, np.full(FOLDS, 1 / FOLDS)), -1, 0)
-    return np.concatenate([table[None], table - folds]).astype(np.uint32)
+def split(table: Array, rng: np.random.Generator) -> Array:
+    """Each shot of `table` in one of `FOLDS` random parts: (FOLDS, *table.shape)."""
+    parts = rng.multinomial(table, np.full(FOLDS, 1 / FOLDS))
+    return np.ascontiguousarray(np.moveaxis(parts, -1, 0))
 
 
-def held_out_folds(tables: Array) -> Array:
-    """The parts that `training_tables` left out: (FOLDS, ...)."""
-    return tables[0].astype(float) - tables[1:]
+def training_tables(folds: Array) -> Array:
+    """All the shots, then all but each fold's: (folds, ...) → (1 + folds, ...)."""
+    table = folds.sum(axis=0)
+    return np.concatenate([table[None], table - folds])
 
 
-def estimate_success(povms: Array, folds: Array, priors: Array) -> Estimate:
-    """Score `povms[f]` (classes, d, d) on `folds[f]` (classes, bases, outcomes).
+def estimate_success(frame: Frame, povms: Array, folds: Array, priors: Array) -> Estimate:
+    """Score `povms[f]` (classes, d, d) on `folds[f]` (classes, rows), whose sum `frame` is for.
 
-    Tr(Eρ) = Σ_P Tr(EP) ⟨P⟩ / d is linear in the outcomes, so it needs no state estimate and has
-    no bias. Every string P in a POVM must have been measured for every class.
+    Tr(Eρ) is linear in the counts, so it needs no state estimate. It is divided by the same
+    estimate of Tr ρ, which is 1 for whole bases, and the brightness for projectors.
     """
-    count, classes, bases, size = folds.shape
-    qubits = size.bit_length() - 1
-    signs = outcome_signs(qubits).reshape(size**2, -1)
-    shots = folds.sum(axis=(0, 3))
-    per_shot = 1 / np.maximum(measured_strings(shots, qubits), 1)
-    coefficients = expectations(povms) / size
-    means = folds.reshape(count, classes, -1) @ signs.T * per_shot
-    confusion = np.einsum("fkp,fjp->kj", means, coefficients)
-    success = float(priors @ confusion.diagonal())
+    counts, by_class = folds.sum(axis=0), folds.swapaxes(0, 1)
+    unit = frame.worth(np.eye(frame.design.dimension)[None, None])
+    traces = (unit * counts[:, None]).sum(axis=-1, keepdims=True).clip(1e-9)
+    sums = sum(
+        frame.worth(povm[None]) @ fold[..., None] for povm, fold in zip(povms, folds, strict=True)
+    )
+    confusion = (sums / traces)[..., 0]
+    linear = float(priors @ confusion.diagonal())
 
-    worth = (priors[:, None] * coefficients * per_shot @ signs).reshape(count, classes, bases, size)
-    frequency = (folds.sum(axis=0) + PSEUDO_SHOTS / size) / (shots[..., None] + PSEUDO_SHOTS)
-
-    def variance(values: Array) -> Array:
-        spread = values - (frequency * values).sum(axis=-1, keepdims=True)
-        return (shots[..., None] * frequency * spread**2).sum(axis=(1, 2, 3))
-
-    # Each fold also helped to fit the other folds' POVMs; a jackknife adds that covariance.
-    total = variance(worth).mean() + (count - 1) * variance(worth - worth.mean(axis=0)).mean()
-    margin, possible = 1.96 * float(np.sqrt(total)), min(max(success, 0.0), 1.0)
-    if abs(success - possible) > 2 * margin + 1e-9:
-        raise InputError(
-            f"no quantum states give these counts: the success comes out as {success:.3f}; check "
-            "that every lab and basis means the same states by its labels"
-        )
+    # What one more count would add to the success, were it in each fold: (classes, folds, rows).
+    worth = frame.worth(povms.swapaxes(0, 1)) - confusion.diagonal()[:, None, None] * unit
+    below, above = _margins(frame, priors[:, None, None] * worth / traces, by_class)
+    success = min(max(linear, 0.0), 1.0)
+    interval = max(success - below, 0.0), min(success + above, 1.0)
     chances = confusion.clip(1e-12)
-    interval = max(possible - margin, 0.0), min(possible + margin, 1.0)
-    return Estimate(possible, interval, chances / chances.sum(axis=1, keepdims=True))
+    return Estimate(success, interval, chances / chances.sum(axis=1, keepdims=True), linear)
+
+
+def _margins(frame: Frame, worth: Array, folds: Array) -> tuple[float, float]:
+    """How far the 95% interval reaches down and up, from two of (classes, folds, rows).
+
+    A few shots say little about their own variance. So, as in Wilson's interval, each side takes
+    the largest variance on the way to its end, along outcome frequencies f·exp(λ·worth).
+    """
+    design, counts = frame.design, folds.sum(axis=1, keepdims=True)
+    shots, mean_worth = design.totals(counts), worth.mean(axis=1, keepdims=True)
+    observed = design.shares(counts + PSEUDO_SHOTS * design.shares(frame.trials[:, None]))
+
+    def variance(values: Array, frequency: Array) -> float:
+        spread = values - design.totals(frequency * values)
+        return float((shots * frequency * spread**2).sum(axis=(0, 2)).mean())
+
+    def deviation(tilt: float) -> float:
+        centred = mean_worth - design.totals(observed * mean_worth)
+        frequency = design.shares(observed * np.exp((tilt * centred).clip(-30, 30)))
+        # Each fold also helped to fit the other folds' POVMs; a jackknife adds that covariance.
+        jackknife = (worth.shape[1] - 1) * variance(worth - mean_worth, frequency)
+        return (variance(worth, frequency) + jackknife) ** 0.5
+
+    centre = max(deviation(0), 1e-12)
+    tilts = np.linspace(0.25, 1, 4) * Z95 / centre
+    below, above = (Z95 * max(centre, *map(deviation, sign * tilts)) for sign in (-1, 1))
+    return below, above

@@ -41,4 +41,14 @@ def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         rows.append(
             ("Incomplete bases", f"{missing}. {advice}; more bases may allow a better one.")
         )
+    if summary.get("table") == "projectors":
+        rows.append(("Projectors", "H = |0⟩, V = |1⟩, D, A = |±⟩ and R, L = (|0⟩ ± i|1⟩)/√2"))
     return rows
+
+
+def score_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
+    priors = zip(summary["labels"], summary["priors"], strict=True)
+    return [
+        ("Success", with_interval(summary["success_probability"], summary["ci95"])),
+        ("Priors", ", ".join(f"{label} {prior:.3g}" for label, prior in priors)),
+    ]

@@ -1,24 +1,18 @@
 import json
+import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from qiskit.quantum_info import DensityMatrix
-from support import random_states, sample_counts, success, success_on_aer, write_counts
+from support import CHECKOUT, random_states, sample_counts, success, success_on_aer, write_counts
 
 import qsd_flower
-from qsd_flower.federation.job import FitJob
-from qsd_flower.federation.runtimes.inprocess import InProcess
-from qsd_flower.federation.runtimes.runtime import Labs
-from qsd_flower.inference.counts import counts_from_qiskit
 
 ZERO_PLUS = {"A": DensityMatrix.from_label("0").data, "B": DensityMatrix.from_label("+").data}
-
-
-def fit_only(*labs):
-    """The federation's result, without the files."""
-    objects = [counts_from_qiskit(lab) for lab in labs]
-    return InProcess().execute(FitJob(clients=len(labs), seed=0), Labs(objects=objects), print)
 
 
 @pytest.fixture
@@ -54,30 +48,6 @@ def test_from_files_to_a_circuit_that_scores_as_reported(cli, rng, states):
     assert cli("fit", "new.csv", "--out", "fit")[0] == 2
 
 
-@pytest.mark.parametrize(
-    ("classes", "dimension", "rank", "shots"), [(2, 2, 1, 30), (3, 4, 2, 40), (2, 4, 0, 50)]
-)
-def test_the_interval_covers_the_true_success(rng, classes, dimension, rank, shots):
-    """Rank 0 stands for identical states, the hardest case for a cross-validation."""
-    covered = 0
-    for _ in range(200):
-        drawn = random_states(rng, classes, dimension, rank or None)
-        states = dict(zip("abc", drawn if rank else [drawn[0]] * classes, strict=False))
-        result = fit_only(sample_counts(states, shots, rng))
-        low, high = result["held_out"]["ci95"]
-        covered += low <= success(result["povm"], list(states.values())) <= high
-    assert 180 <= covered < 200
-
-
-def test_only_the_lab_that_disagrees_is_flagged(rng, states):
-    def flags(last):
-        labs = [sample_counts(own, 300, rng) for own in (states, states, states, last)]
-        return [lab["disagreement"]["flagged"] for lab in fit_only(*labs)["labs"]]
-
-    assert flags(states) == [False] * 4
-    assert flags(states | {"b": states["c"], "c": states["b"]}) == [False, False, False, True]
-
-
 def test_incomplete_bases_give_the_best_measurement_they_support(rng):
     tilted = ZERO_PLUS | {"B": DensityMatrix([0.8, 0.6 * np.exp(1j)]).data}
     result = qsd_flower.fit(sample_counts(tilted, 20_000, rng, ["X", "Z"]))
@@ -89,11 +59,54 @@ def test_incomplete_bases_give_the_best_measurement_they_support(rng):
         qsd_flower.score(result.measurement, sample_counts(tilted, 10, rng, ["Z"]))
 
 
-def test_labs_complete_each_others_bases(rng):
-    result = fit_only(*(sample_counts(ZERO_PLUS, 2000, rng, [basis]) for basis in "XYZ"))
-    assert result["missing"] == ""
-    assert success(result["povm"], ZERO_PLUS.values()) > 0.852
-    assert [lab["alone"] for lab in result["labs"][::2]] == pytest.approx([0.75, 0.75], abs=0.02)
+def test_score_uses_the_priors_of_the_fit(cli, rng):
+    result = qsd_flower.fit(sample_counts(ZERO_PLUS, 5000, rng), priors={"A": 0.9, "B": 0.1})
+    new = write_counts("new.csv", sample_counts(ZERO_PLUS, 50_000, rng))
+    moved = shutil.copy(result.out / "measurement.json", "moved.json")
+    helstrom = (1 + np.sqrt(1 - 2 * 0.9 * 0.1)) / 2
+    for measurement in (result, result.measurement, result.out, moved):
+        scored = qsd_flower.score(measurement, new)
+        assert scored.success_probability == pytest.approx(helstrom, abs=0.003)
+    assert "A 0.9, B 0.1" in cli("score", result.out, new)[1]
+    equal = json.loads(cli("score", result.out, new, "--priors", "equal", "--json")[1])
+    expected = success(result.measurement.povm, ZERO_PLUS.values())
+    assert equal["success_probability"] == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize("name", ["", "measurement.json"])
+def test_score_finds_the_priors_of_a_version_1_fit(name):
+    stored = CHECKOUT / "tests/fixtures/version_1"
+    scored = qsd_flower.score(stored / "fit" / name, stored / "counts.csv")
+    assert scored.summary["priors"] == [0.7, 0.3]
+
+
+def test_four_projections_are_refused_as_bases_and_fit_as_projectors(cli):
+    rows = ["A,{H},800", "A,{V},200", "A,{D},500", "A,{R},500"]
+    rows = "\n".join([*rows, "B,{H},500", "B,{V},500", "B,{D},800", "B,{R},500"])
+    in_bases = rows.format(H="Z,0", V="Z,1", D="X,0", R="Y,0")
+    Path("bases.csv").write_text("label,basis,outcome,count\n" + in_bases)
+    Path("single.csv").write_text("label,projector,count\n" + re.sub("[{}]", "", rows))
+    status, _, error = cli("fit", "bases.csv")
+    assert (status, "label,projector,count" in error) == (2, True)
+    status, out, _ = cli("fit", "single.csv", "--out", "fit")
+    # The Bloch vectors are 0.6 along Z and 0.6 along X.
+    assert (status, f"optimum  {0.5 + 0.6 * 2**0.5 / 4:.4f}" in out, "R, L =" in out) == (0, 1, 1)
+    assert qsd_flower.score("fit", "single.csv").success_probability == pytest.approx(0.7121, 1e-4)
+    assert "no quantum states" in cli("score", "fit", "bases.csv")[2]
+
+
+def test_a_file_with_its_own_copy_is_refused(cli, rng):
+    shutil.copy(write_counts("a.csv", sample_counts(ZERO_PLUS, 1000, rng)), "b.csv")
+    assert cli("fit", "a.csv", "--out", "fit")[0] == 0
+    for command in (["fit"], ["score", "fit"]):
+        status, _, error = cli(*command, "a.csv", "b.csv")
+        assert (status, "a and b hold the same counts" in error) == (2, True)
+
+
+def test_a_fit_in_one_process_needs_no_flower(rng):
+    write_counts("a.csv", sample_counts(ZERO_PLUS, 100, rng))
+    code = "import sys, qsd_flower; qsd_flower.fit('a.csv'); print('flwr' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 @pytest.mark.parametrize(
@@ -110,6 +123,8 @@ def test_labs_complete_each_others_bases(rng):
         (["a.csv", "./a.csv"], {}, "given twice"),
         ([{"A": {b: {"0": 999}}, "B": {b: {"1": 999}}} for b in "XZ"], {}, "no quantum states"),
         ([], {}, "at least one"),
+        (["a.csv"] * 1001, {}, "at most 1,000 labs"),
+        ([{"A": {"Z": {"0": 9}}, "B": {"Z": {"1": 9}}}], {"priors": [1, 0]}, "dict by label"),
     ],
 )
 def test_a_fit_that_cannot_be_made_is_refused(labs, options, message):

@@ -1,0 +1,194 @@
+"""The rows of a CSV or Excel file, as text."""
+
+import csv
+import io
+import re
+import zipfile
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import numpy as np
+
+from qsd_flower.errors import InputError
+from qsd_flower.inference.columns import WANTED, Columns, find_columns
+
+MAX_MEGABYTES = 1024
+MAX_EXCEL_MEGABYTES = 64  # unpacked
+MAX_LINE = 1 << 16  # characters; also those above the header
+MAX_TITLE_ROWS = 1000  # in Excel
+MAX_CELL_LINES = 100
+BLOCK = 1 << 23  # characters
+LARGE_BLOCK = 1 << 20  # from here, polars repays its import
+EXCEL = (".xlsx", ".xlsm")
+UNREAD = (".h5", ".hdf5", ".hdf", ".mat", ".npy", ".npz", ".parquet", ".xls", ".ods", ".json")
+FORMAT = f"save it as UTF-8 CSV or as .xlsx, with {WANTED}"
+
+
+class Row(NamedTuple):
+    """`times` lines from `line` on are equal in the columns that are read."""
+
+    line: int
+    cells: list[str]
+    times: int = 1
+
+
+class Sheet(NamedTuple):
+    columns: Columns
+    rows: Iterable[Row]
+
+
+class LineError(InputError):
+    def __init__(self, line: int, cause: object) -> None:
+        super().__init__(f"line {line}: {cause}")
+
+
+def read_sheet(path: Path) -> Sheet:
+    """The header, and the rows below it."""
+    if path.stat().st_size > MAX_MEGABYTES << 20:
+        raise InputError(f"larger than the limit of {MAX_MEGABYTES} MB")
+    if not path.is_file():
+        raise InputError("not a regular file")
+    if (suffix := path.suffix.lower()) in UNREAD:
+        raise InputError(f"{suffix} files are not read; {FORMAT}")
+    return _read_excel(path) if suffix in EXCEL else _read_csv(path)
+
+
+def _find_header(rows: Iterable[Row]) -> tuple[int, Columns] | None:
+    """The header's line. What stands above it must not be data."""
+    titles: list[Row] = []
+    for line, cells, _ in rows:
+        try:
+            columns = find_columns(cells)
+        except InputError as error:
+            raise LineError(line, error) from None
+        if columns:
+            for title in titles:
+                if columns.fit(title.cells) and not title.cells[0].startswith("#"):
+                    raise LineError(title.line, "this looks like counts, but is above the header")
+            return line, columns
+        titles.append(Row(line, cells))
+    return None
+
+
+def _read_csv(path: Path) -> Sheet:
+    with path.open(encoding="utf-8-sig") as file:
+        head = file.read(MAX_LINE).split("\n")
+    found = []
+    for separator in ",;\t|":
+        rows = (Row(line, _split(text, separator)) for line, text in enumerate(head, 1))
+        if header := _find_header(rows):
+            found.append((header[0], separator, header[1]))
+    if not found:
+        raise InputError(f"no header with {WANTED}")
+    line, separator, columns = min(found)
+    return Sheet(columns, _csv_rows(path, line, separator, columns))
+
+
+def _csv_rows(path: Path, line: int, separator: str, columns: Columns) -> Iterator[Row]:
+    """The rows after `line`."""
+    with path.open(encoding="utf-8-sig") as file:
+        deque(islice(file, line), 0)
+        while block := file.read(BLOCK) + file.readline(MAX_LINE):
+            if len(block) > LARGE_BLOCK and _is_plain(data := block.encode(), separator):
+                rows = _distinct_rows(data, separator, columns)
+                yield from (Row(line + first, cells, times) for first, cells, times in rows)
+                line += sum(row.times for row in rows)
+                continue
+            waiting = deque(io.StringIO(block))
+            while waiting:
+                if len(waiting[0]) > MAX_LINE:
+                    raise LineError(line + 1, f"longer than {MAX_LINE:,} characters")
+                text = _next_record(waiting, file, separator, columns)
+                yield Row(line + 1, _split(text, separator))
+                line += text.count("\n")
+
+
+def _next_record(waiting: deque[str], file: TextIO, separator: str, columns: Columns) -> str:
+    """The next line, with those that a quoted cell runs over.
+
+    A quote that would swallow another row is a ditto or an inch mark, and opens no cell.
+    """
+    if waiting[0].count('"') % 2 == 0:
+        return waiting.popleft()
+    waiting.extend(islice(file, max(MAX_CELL_LINES - len(waiting), 0)))
+    reader = csv.reader(islice(waiting, MAX_CELL_LINES), delimiter=separator, strict=True)
+    try:
+        next(reader)
+    except csv.Error:
+        return waiting.popleft()
+    if sum(columns.fit(_split(text, separator)) for text in islice(waiting, reader.line_num)) > 1:
+        return waiting.popleft()
+    return "".join(waiting.popleft() for _ in range(reader.line_num))
+
+
+def _split(text: str, separator: str) -> list[str]:
+    text = text.removesuffix("\n")
+    if '"' not in text:
+        return text.split(separator)
+    try:
+        return next(csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:  # a quote that closes no cell is an ordinary character
+        return [re.sub(r'^\s*"(.*)"\s*$', r"\1", cell) for cell in text.split(separator)]
+
+
+def _is_plain(data: bytes, separator: str) -> bool:
+    """Whether every line is a row, and every separator ends a cell."""
+    if b"#" in data and re.search(rb"(?m)^\W*#", data):
+        return False
+    if b'"' not in data:
+        return True
+    codes = np.frombuffer(data, np.uint8)
+    quoted = np.logical_xor.accumulate(codes == ord('"'))
+    return not (quoted & ((codes == ord(separator)) | (codes == ord("\n")))).any()
+
+
+def _distinct_rows(data: bytes, separator: str, columns: Columns) -> list[Row]:
+    """Of the columns that are not read, each has its first line's cells."""
+    import polars as pl
+
+    names = [str(place) for place in range(len(columns.names) + 1)]
+    read = [names[-1], *map(str, columns.places.values())]
+    rows = pl.scan_csv(
+        f"{separator.join(names)}\n".encode() + data,
+        separator=separator,
+        quote_char=None,
+        schema=dict.fromkeys(names, pl.String),
+        truncate_ragged_lines=True,
+        row_index_name="line",
+        row_index_offset=1,
+    )
+    distinct = rows.group_by(read).agg(pl.all().first(), pl.len()).sort("line")
+    text = pl.concat_str(pl.col(names).fill_null(""), separator=separator)
+    found = distinct.select("line", text, "len").collect(engine="streaming")
+    return [Row(line, _split(text, separator), times) for line, text, times in found.iter_rows()]
+
+
+def _read_excel(path: Path) -> Sheet:
+    from openpyxl import load_workbook
+
+    sheets = {}
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(part.file_size for part in archive.infolist()) > MAX_EXCEL_MEGABYTES << 20:
+                raise InputError(f"unpacks to more than {MAX_EXCEL_MEGABYTES} MB; save it as CSV")
+        with path.open("rb") as file:
+            for page in load_workbook(file, read_only=True, data_only=True).worksheets:
+                page.reset_dimensions()  # some programs state them wrongly
+                rows = (
+                    Row(line, ["" if value is None else str(value) for value in values])
+                    for line, values in enumerate(page.values, 1)
+                )
+                if header := _find_header(islice(rows, MAX_TITLE_ROWS)):
+                    sheets[page.title] = Sheet(header[1], list(rows))
+    except InputError:
+        raise
+    except Exception:  # openpyxl has no error of its own for a damaged workbook
+        raise InputError(f"not a readable Excel workbook; {FORMAT}") from None
+    if len(sheets) > 1:
+        raise InputError(f"the sheets {', '.join(sheets):.80} all hold counts; keep one in a file")
+    if not sheets:
+        raise InputError(f"no sheet has a header with {WANTED}")
+    return sheets.popitem()[1]

@@ -1,0 +1,30 @@
+"""The documents that describe a score and a fit."""
+
+import msgspec
+
+from qsd_flower.inference.assessment import LabAssessment
+
+
+class ScoreSummary(msgspec.Struct, kw_only=True):
+    """What `score --json` prints."""
+
+    format_version: int
+    success_probability: float
+    ci95: tuple[float, float]
+    labels: list[str]
+    priors: list[float]
+    confusion: list[list[float]]
+
+
+class FitSummary(ScoreSummary, kw_only=True):
+    """A fit's `summary.json`."""
+
+    kind: str = "fit"
+    in_sample_optimum: float
+    shots: int
+    missing_bases: str | None
+    table: str
+    labs: list[LabAssessment]
+    states: list[list[list[float | str]]]
+    seed: int
+    versions: dict[str, str]
