@@ -38,14 +38,16 @@ def parse_label(text: str) -> str:
 
 @_remembered
 def parse_outcome(basis_text: str, text: str) -> Place:
-    """Spreadsheets drop leading zeros, add ".0", or guard the text with ' or ="…"."""
+    """Spreadsheets drop leading zeros, add ".0" or an exponent, or guard text with ' or ="…"."""
     basis = _letters(basis_text, "XYZ", "a basis is made of X, Y and Z")
     qubits, outcome = len(basis), _packed(text).lower().lstrip("'=\"").rstrip("'\"")
     if re.fullmatch("0x[0-9a-f]+|0b[01]+", outcome):
         outcome = f"{int(outcome, 0):b}"
+    elif re.fullmatch(r"[01](\.[01]+)?e\+0?\d", outcome):
+        outcome = f"{float(outcome):f}"
     bits = re.fullmatch("([01]+)(?:[.,]0+)?", outcome)
     if not bits or len(bits[1]) > qubits:
-        raise InputError(f"an outcome is a string of {qubits} bits, got {text!r:.40}")
+        raise InputError(f"an outcome is a bit string of length {qubits}, got {text!r:.40}")
     return Place(qubits, pauli_bases(qubits).settings.index(basis) * 2**qubits + int(bits[1], 2))
 
 

@@ -92,7 +92,7 @@ def _entries(sheet: Sheet, skipped: list[int]) -> Iterator[tuple[Row, _Entry]]:
                 raise LineError(row.line, "this header differs from the first") from None
             if header or not any(map(cells.visible, row.cells)):
                 continue
-            if not (is_marked or _is_total(columns, row) or _is_note(row)):
+            if not (is_marked or _is_total(columns, row) or _is_note(columns, row)):
                 raise LineError(row.line, error) from None
             if not is_marked or columns.fit(row.cells):
                 skipped.append(row.line)
@@ -118,7 +118,9 @@ def _entries(sheet: Sheet, skipped: list[int]) -> Iterator[tuple[Row, _Entry]]:
 def _parse(columns: Columns, row: Row) -> _Entry:
     if any(map(cells.visible, row.cells[len(columns.names) :])):
         raise InputError("the row has more cells than the header")
-    text = {role: columns.cell(row.cells, role) for role in columns.places}
+    if len(row.cells) <= max(columns.places.values()):
+        raise InputError("the row has fewer cells than the header")
+    text = {role: row.cells[place] for role, place in columns.places.items()}
     label = cells.parse_label(text["label"])
     if "projector" in text:
         place, seconds = cells.parse_projector(text["projector"]), 1.0
@@ -144,10 +146,12 @@ def _is_total(columns: Columns, row: Row) -> bool:
     return any(TOTAL.fullmatch(text[:100]) for text in texts)
 
 
-def _is_note(row: Row) -> bool:
-    """Words in one cell. A single word or number may be a row that was cut short."""
-    filled = [text for text in map(cells.visible, row.cells) if text]
-    return len(filled) == 1 and " " in filled[0] and not ROW_LIKE.search(filled[0])
+def _is_note(columns: Columns, row: Row) -> bool:
+    """Text in one cell. Where a row has its data, a single word may be a row that was cut short."""
+    filled = {place: text for place, text in enumerate(map(cells.visible, row.cells)) if text}
+    place, text = filled.popitem()
+    is_prose = " " in text or re.fullmatch(r"(\W)\1\1+", text)
+    return not filled and not ROW_LIKE.search(text) and bool(is_prose or place in columns.others)
 
 
 def _refuse_hidden_totals(columns: Columns, rows: list[Row], counts: Counts) -> None:
@@ -164,6 +168,8 @@ def _refuse_hidden_totals(columns: Columns, rows: list[Row], counts: Counts) -> 
                 f"{columns.describe(place)} looks like totals; name it count, or delete it if "
                 "each row is one shot"
             )
+    if repeats.max() == 1 and len(repeats) >= 8 and set(outcomes.flat) <= {0, 2**counts.qubits}:
+        raise InputError("every outcome is listed just once, so the column count is missing")
 
 
 def _refuse_false_counts(columns: Columns, entries: list[_Entry]) -> None:

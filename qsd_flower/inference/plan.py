@@ -15,6 +15,7 @@ MAX_QUBITS = 4
 MAX_LABELS = 64
 MAX_LABS = 1000
 SHORTEST_EXPOSURE = 1e-6  # against a label's longest
+FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 Qubits = Annotated[int, msgspec.Meta(ge=1, le=MAX_QUBITS)]
 Labels = Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=MAX_LABELS)]
@@ -91,10 +92,11 @@ def distinct_labels(labels: Sequence[str]) -> tuple[str, ...]:
     """The labels, sorted. Two that look alike may or may not be one class, and are refused."""
     spelling: dict[str, str] = {}
     for label in labels:
-        seen = "".join(c for c in label.casefold() if unicodedata.category(c) != "Cf")
-        if (other := spelling.setdefault(" ".join(seen.split()), label)) != label:
+        seen = "".join(c for c in label.translate(FULL_WIDTH) if unicodedata.category(c) != "Cf")
+        key = " ".join(seen.casefold().rstrip(".,;:").split()) or label
+        if (other := spelling.setdefault(key, label)) != label:
             raise InputError(
-                f"labels {other!r} and {label!r} differ only in case or spacing; spell one class "
-                "one way, or give two classes different names"
+                f"labels {other!r} and {label!r} differ only in case, spacing or punctuation; "
+                "spell one class one way, or give two classes different names"
             )
     return tuple(sorted(spelling.values()))

@@ -6,9 +6,10 @@ import re
 import zipfile
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
@@ -136,7 +137,7 @@ def _split(text: str, separator: str) -> list[str]:
 
 def _is_plain(data: bytes, separator: str) -> bool:
     """Whether every line is a row, and every separator ends a cell."""
-    if b"#" in data and re.search(rb"(?m)^\W*#", data):
+    if b"#" in data and re.search(rb"(?m)^\W{0,8}#", data):
         return False
     if b'"' not in data:
         return True
@@ -169,26 +170,35 @@ def _distinct_rows(data: bytes, separator: str, columns: Columns) -> list[Row]:
 def _read_excel(path: Path) -> Sheet:
     from openpyxl import load_workbook
 
-    sheets = {}
-    try:
+    with _excel_errors():
         with zipfile.ZipFile(path) as archive:
             if sum(part.file_size for part in archive.infolist()) > MAX_EXCEL_MEGABYTES << 20:
                 raise InputError(f"unpacks to more than {MAX_EXCEL_MEGABYTES} MB; save it as CSV")
-        with path.open("rb") as file:
-            for page in load_workbook(file, read_only=True, data_only=True).worksheets:
-                page.reset_dimensions()  # some programs state them wrongly
-                rows = (
-                    Row(line, ["" if value is None else str(value) for value in values])
-                    for line, values in enumerate(page.values, 1)
-                )
-                if header := _find_header(islice(rows, MAX_TITLE_ROWS)):
-                    sheets[page.title] = Sheet(header[1], list(rows))
-    except InputError:
-        raise
-    except Exception:  # openpyxl has no error of its own for a damaged workbook
-        raise InputError(f"not a readable Excel workbook; {FORMAT}") from None
+        book = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    sheets = {}
+    for page in book.worksheets:
+        rows = _excel_rows(page)
+        if header := _find_header(islice(rows, MAX_TITLE_ROWS)):
+            sheets[page.title] = Sheet(header[1], rows)
     if len(sheets) > 1:
         raise InputError(f"the sheets {', '.join(sheets):.80} all hold counts; keep one in a file")
     if not sheets:
         raise InputError(f"no sheet has a header with {WANTED}")
     return sheets.popitem()[1]
+
+
+def _excel_rows(page: Any) -> Iterator[Row]:
+    page.reset_dimensions()  # some programs state them wrongly
+    with _excel_errors():
+        for line, values in enumerate(page.values, 1):
+            yield Row(line, ["" if value is None else str(value) for value in values])
+
+
+@contextmanager
+def _excel_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, PermissionError):
+        raise
+    except Exception:  # openpyxl has no error of its own for a damaged workbook
+        raise InputError(f"not a readable Excel workbook; {FORMAT}") from None

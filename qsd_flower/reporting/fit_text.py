@@ -42,7 +42,7 @@ def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
             ("Incomplete bases", f"{missing}. {advice}; more bases may allow a better one.")
         )
     if summary.get("table") == "projectors":
-        rows.append(("Projectors", "H = |0⟩, V = |1⟩, D, A = |±⟩ and R, L = (|0⟩ ± i|1⟩)/√2"))
+        rows.append(("Projectors", "H, V = +Z, -Z; D, A = +X, -X; R, L = +Y, -Y"))
     return rows
 
 
