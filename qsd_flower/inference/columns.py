@@ -46,6 +46,8 @@ class Columns:
 
 def find_columns(cells: Sequence[str]) -> Columns | None:
     """The columns, if `cells` are a header."""
+    if "label" not in "".join(cells).lower():
+        return None
     names = tuple(re.sub(r"\W+", "_", visible(cell).lower()).strip("_") for cell in cells)
 
     def named(pattern: str) -> list[int]:

@@ -77,15 +77,16 @@ def _find_header(rows: Iterable[Row]) -> tuple[int, Columns] | None:
 def _read_csv(path: Path) -> Sheet:
     with path.open(encoding="utf-8-sig") as file:
         head = file.read(MAX_LINE).split("\n")
-    found = []
+    sheet = None
     for separator in ",;\t|":
         rows = (Row(line, _split(text, separator)) for line, text in enumerate(head, 1))
         if header := _find_header(rows):
-            found.append((header[0], separator, header[1]))
-    if not found:
+            line, columns = header
+            sheet = Sheet(columns, _csv_rows(path, line, separator, columns))
+            head = head[: line - 1]  # the first header counts, whatever its separator
+    if not sheet:
         raise InputError(f"no header with {WANTED}")
-    line, separator, columns = min(found)
-    return Sheet(columns, _csv_rows(path, line, separator, columns))
+    return sheet
 
 
 def _csv_rows(path: Path, line: int, separator: str, columns: Columns) -> Iterator[Row]:
