@@ -17,7 +17,7 @@ from qsd_flower.learning.methods.method import Learned, Method
 from qsd_flower.learning.methods.tomography import Tomography
 from qsd_flower.quantum.noise import Channel
 
-FEDAVG = dict(
+FEDAVG = dict(  # noqa: C408
     lr=0.1, gradient="auto", shots=1, optimizer="adam", average="mean", trim=0, momentum=0
 )
 
