@@ -19,6 +19,7 @@ faults:
   kind: flipped_labels  # or miscalibrated
   offset: 1.0  # radians that a miscalibrated lab adds to every angle
 score_on: noisy  # or noiseless
+fit_ansatz: null  # whether tomography trains the circuit; by default, if you name one
 repeats: 50
 seed: 0
 out: null  # outputs/<date>/<time>

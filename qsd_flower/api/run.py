@@ -1,14 +1,16 @@
 """One run, from checked settings to its folder."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from qsd_flower.api.training import OnRound, train_and_store
+from qsd_flower.config.keywords import DEFAULT, Fields, collects_settings
 from qsd_flower.config.overrides import gather
 from qsd_flower.config.settings import RunSettings, resolve
 from qsd_flower.errors import InputError
-from qsd_flower.files import write_json, write_text
+from qsd_flower.files import read_document, write_json, write_text
 from qsd_flower.store.folders import (
     MEASUREMENT_FILES,
     RESULT_FILES,
@@ -16,13 +18,43 @@ from qsd_flower.store.folders import (
     make_folder,
     refuse_to_overwrite,
 )
+from qsd_flower.store.identity import Identities, seal
 from qsd_flower.store.results import RunResult, load_run
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+    from qiskit.providers import BackendV2
+
+    from qsd_flower.devices.device import Device
+    from qsd_flower.learning.methods.method import Method
+    from qsd_flower.quantum.ansatz import Ansatz
+    from qsd_flower.quantum.problems import Problem
 
 RUN_FILES = (*MEASUREMENT_FILES, "rounds.csv", "per_round.csv", "axes.csv", "convergence.png")
 
 
+@collects_settings
 def run(
     *overrides: str,
+    method: "str | Fields | Method" = DEFAULT,
+    problem: "str | Path | Fields | Sequence[Any] | Problem" = DEFAULT,
+    ansatz: "str | Path | Fields | QuantumCircuit | Ansatz" = DEFAULT,
+    device: "str | Fields | Device | BackendV2 | Sequence[Device | BackendV2]" = DEFAULT,
+    runtime: str | Fields = DEFAULT,
+    noise: Fields = DEFAULT,
+    clients: int = DEFAULT,
+    samples: int | Sequence[int] = DEFAULT,
+    sync_every: int = DEFAULT,
+    sigma: float = DEFAULT,
+    class_ratio: float | None = DEFAULT,
+    prior: Literal["declared", "observed"] = DEFAULT,
+    participation: float = DEFAULT,
+    faults: Fields = DEFAULT,
+    score_on: Literal["noisy", "noiseless"] = DEFAULT,
+    fit_ansatz: bool | None = DEFAULT,
+    repeats: int = DEFAULT,
+    seed: int = DEFAULT,
+    out: str | Path | None = DEFAULT,
     config: str | Path | None = None,
     config_dir: str | Path | None = None,
     on_round: OnRound | None = None,
@@ -30,24 +62,21 @@ def run(
 ) -> RunResult:
     """Train, score and store one job, as `qsd-flower run` does.
 
-    Settings are strings such as "noise.p=0.1", or keywords such as `sigma=2, noise={"p": 0.1}`.
-    `on_round` receives each row of `per_round.csv` as it is made.
+    Settings are strings such as "noise.p=0.1", or keywords such as `sigma=2, noise={"p": 0.1}`
+    and `**{"method.lr": 0.3}`. `on_round` receives each row of `per_round.csv` as it is made.
     """
-    return run_with(resolve(gather(overrides, settings, config=config), config_dir), on_round)
+    values = gather(overrides, settings["given"], config=config)
+    return run_with(resolve(values, config_dir), on_round)
 
 
 def run_with(settings: RunSettings, on_round: OnRound | None = None) -> RunResult:
     folder = make_folder(settings.out)
     with locked(folder):
         refuse_to_overwrite(folder, RESULT_FILES)
-        unfinished = [path.name for path in folder.glob(".checkpoint-*")]
-        if not unfinished:
+        if checkpoints := list(folder.glob(".checkpoint-*")):
+            _check_resumable(settings, folder, checkpoints)
+        else:
             refuse_to_overwrite(folder, RUN_FILES)
-        elif unfinished != [_checkpoint(settings, folder).name]:
-            raise InputError(
-                f"{folder} holds an unfinished run with other settings; resume it with "
-                f"--config {folder / 'config.yaml'}, or choose another folder"
-            )
         execute(settings, folder, on_round, alone=True)
     return load_run(folder)
 
@@ -55,19 +84,24 @@ def run_with(settings: RunSettings, on_round: OnRound | None = None) -> RunResul
 def execute(
     settings: RunSettings, folder: Path, on_round: OnRound | None = None, *, alone: bool = False
 ) -> None:
-    """Start or resume the job, `alone` or in a sweep, which draws its own plots.
+    """Start or resume the job, `alone` or in a sweep, which writes its config and draws its plots.
 
-    `summary.json` comes last, and marks the folder as complete.
+    A checkpoint in `folder` must be this job's. `summary.json` comes last, and marks the folder
+    as complete.
     """
-    checkpoint = _checkpoint(settings, folder)
+    checkpoint = _checkpoint(settings.config, folder)
+    for earlier in folder.glob(".checkpoint-*"):
+        earlier.rename(checkpoint)
     checkpoint.mkdir(exist_ok=True)
-    write_text(folder / "config.yaml", settings.to_yaml())
+    if alone:
+        write_text(folder / "config.yaml", settings.to_yaml())
     try:
         summary = train_and_store(settings, folder, checkpoint, on_round)
     except BaseException as error:
         if not any(checkpoint.iterdir()):  # nothing to resume, so leave the folder free
             checkpoint.rmdir()
-            (folder / "config.yaml").unlink()
+            if alone:
+                (folder / "config.yaml").unlink()
         elif alone:
             error.add_note(f"the same command with out={folder} resumes")
         raise
@@ -79,5 +113,25 @@ def execute(
     shutil.rmtree(checkpoint)
 
 
-def _checkpoint(settings: RunSettings, folder: Path) -> Path:
-    return folder / f".checkpoint-{settings.job.digest}"
+def _checkpoint(config: dict[str, Any], folder: Path) -> Path:
+    return folder / f".checkpoint-{seal(config)}"
+
+
+def _check_resumable(settings: RunSettings, folder: Path, checkpoints: list[Path]) -> None:
+    if checkpoints == [_checkpoint(settings.config, folder)]:
+        return
+    path = folder / "config.yaml"
+    stored, asked = read_document(path), settings.config
+    if not isinstance(stored, dict) or checkpoints != [_checkpoint(stored, folder)]:
+        raise InputError(f"{path} was edited after its run began; choose another folder")
+    identities = Identities([asked])
+    if identities.resumes(stored, asked):
+        return
+    if identities.resumes(stored | {"user_code": {}}, asked):
+        raise InputError(
+            f"{folder} holds an unfinished run of your class's earlier code; choose another folder"
+        )
+    raise InputError(
+        f"{folder} holds an unfinished run with other settings; resume it with "
+        f"--config {path}, or choose another folder"
+    )

@@ -1,25 +1,38 @@
-"""Many runs in one folder. A job's folder is named for its settings, which makes sweeps resume."""
+"""Many runs in one folder. A job is known by its resolved settings, which makes sweeps resume."""
 
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from qsd_flower.api.launchers import make_launcher, run_stored_job
-from qsd_flower.config.overrides import Values, expand, gather, is_hydra_key, swept_keys
-from qsd_flower.config.settings import resolve
+from qsd_flower.api.launchers import make_launcher
+from qsd_flower.api.run import execute
+from qsd_flower.config.composition import Composer
+from qsd_flower.config.grid import expand, sweep_settings, swept_keys
+from qsd_flower.config.keywords import DEFAULT, Fields, collects_settings
+from qsd_flower.config.objects import check_importable
+from qsd_flower.config.overrides import Values, gather, is_hydra_key
+from qsd_flower.config.settings import RunSettings, resolve
 from qsd_flower.errors import InputError, one_line
 from qsd_flower.files import write_text
 from qsd_flower.reporting.report import report
 from qsd_flower.store.folders import RESULT_FILES, locked, make_folder, refuse_to_overwrite
 from qsd_flower.store.results import RunResult, load_run, read_frame
-from qsd_flower.store.sweep_index import SweepIndex, job_folder
+from qsd_flower.store.sweep_columns import cell
+from qsd_flower.store.sweep_index import AskedJob, SweepIndex, job_folder
 
 if TYPE_CHECKING:
     import pandas as pd
+    from qiskit import QuantumCircuit
 
+    from qsd_flower.learning.methods.method import Method
+    from qsd_flower.quantum.ansatz import Ansatz
+    from qsd_flower.quantum.problems import Problem
+
+T = TypeVar("T")
+Axis = T | Sequence[T]  # one value, or those to sweep over
 OnJob = Callable[[int, int], None]
 log = logging.getLogger(__name__)
 
@@ -43,8 +56,28 @@ class SweepResult:
         return [load_run(job_folder(self.out, job)) for job in self.job_ids if job]
 
 
+@collects_settings
 def sweep(
     *overrides: str,
+    method: "Axis[str | Fields | Method]" = DEFAULT,
+    problem: "Axis[str | Path | Problem] | Fields | Sequence[Any]" = DEFAULT,
+    ansatz: "Axis[str | Path | Fields | QuantumCircuit | Ansatz]" = DEFAULT,
+    device: Axis[str | Fields] = DEFAULT,
+    runtime: Axis[str | Fields] = DEFAULT,
+    noise: Axis[Fields] = DEFAULT,
+    clients: Axis[int] = DEFAULT,
+    samples: int | Sequence[int | Sequence[int]] = DEFAULT,
+    sync_every: Axis[int] = DEFAULT,
+    sigma: Axis[float] = DEFAULT,
+    class_ratio: Axis[float | None] = DEFAULT,
+    prior: Axis[str] = DEFAULT,
+    participation: Axis[float] = DEFAULT,
+    faults: Axis[Fields] = DEFAULT,
+    score_on: Axis[str] = DEFAULT,
+    fit_ansatz: Axis[bool | None] = DEFAULT,
+    repeats: Axis[int] = DEFAULT,
+    seed: Axis[int] = DEFAULT,
+    out: str | Path | None = DEFAULT,
     config: str | Path | None = None,
     config_dir: str | Path | None = None,
     on_job: OnJob | None = None,
@@ -54,8 +87,13 @@ def sweep(
 
     A keyword whose value is a list is swept. `on_job` receives (jobs done, jobs to do).
     """
-    values = gather(overrides, settings, config=config, sweep_lists=True)
-    result = run_jobs(expand(values), swept_keys(values), config_dir, on_job)
+    values = gather(overrides, settings["given"], config=config, sweep_lists=True)
+    return sweep_with(values, Composer.of(config_dir), on_job)
+
+
+def sweep_with(values: Values, composer: Composer, on_job: OnJob | None = None) -> SweepResult:
+    values = sweep_settings(values, composer)
+    result = run_jobs(expand(values), swept_keys(values), composer, on_job)
     if any(result.job_ids):
         report(result.out)
     return result
@@ -64,41 +102,40 @@ def sweep(
 def run_jobs(
     jobs: Sequence[Values],
     keys: Sequence[str],
-    config_dir: str | Path | None = None,
+    config_dir: str | Path | Composer | None = None,
     on_job: OnJob | None = None,
 ) -> SweepResult:
     """Run those of `jobs` that have no result yet. They differ in `keys`."""
-    hydra = {key: value for key, value in jobs[0].items() if is_hydra_key(key)}
-    launcher = make_launcher(hydra)
+    launcher = make_launcher({key: value for key, value in jobs[0].items() if is_hydra_key(key)})
     if "out" in keys:
         raise InputError("out: a sweep has one folder")
-    names = [" ".join(f"{key}={job[key]}" for key in keys if key in job) for job in jobs]
-    ids: list[str | None] = [None] * len(jobs)
+    composer = Composer.of(config_dir)
+    names = [" ".join(f"{key}={cell(job[key])}" for key in keys if key in job) for job in jobs]
+    resolved: dict[int, RunSettings] = {}
     failures: dict[str, str] = {}
-    folder = None
     for place, job in enumerate(jobs):
         try:
-            settings = resolve({key: job[key] for key in job if key not in hydra}, config_dir)
-            if settings.devices:
-                raise InputError("a sweep cannot tell device objects apart; name the device")
+            resolved[place] = _resolve_job(job, composer, elsewhere=launcher is not None)
         except InputError as error:
             failures[names[place]] = one_line(error)
-            continue
-        folder = folder or _claim(settings.out)
-        ids[place] = settings.job_id
-        own = job_folder(folder, settings.job_id)
-        if not (own / "summary.json").exists():
-            own.mkdir(parents=True, exist_ok=True)
-            write_text(own / "config.yaml", settings.to_yaml())
-    if folder is None:
+    if not resolved:
         raise InputError(next(iter(failures.values())))
 
+    folder = _claim(resolved[min(resolved)].out)
     with locked(folder):
         index = SweepIndex.read(folder)
-        index.add(ids, jobs, keys)
-        missing = [job for job in dict.fromkeys(ids) if job and not index.is_done(job)]
+        asked = [AskedJob(jobs[place], one.config, one.origins) for place, one in resolved.items()]
+        id_at = dict(zip(resolved, index.add(asked, keys), strict=True))
+        index.write()
+        ids = [id_at.get(place) for place in range(len(jobs))]
+        pending = {job: resolved.pop(place) for place, job in id_at.items()}
+        missing = [job for job in pending if not index.is_done(job)]
         folders = [job_folder(folder, job).resolve() for job in missing]
-        errors = launcher(folders) if launcher else map(run_stored_job, folders)
+        for job_id, own in zip(missing, folders, strict=True):
+            own.mkdir(parents=True, exist_ok=True)
+            write_text(own / "config.yaml", pending[job_id].to_yaml())
+        here = map(_run_here, map(pending.pop, missing), folders)
+        errors = launcher(folders) if launcher else here
         for done, (job_id, failure) in enumerate(zip(missing, errors, strict=True), 1):
             if failure:
                 failures[names[ids.index(job_id)]] = failure
@@ -108,7 +145,27 @@ def run_jobs(
         index.write_results()
     for name, failure in failures.items():
         log.warning("job %s failed: %s", name, failure)
-    return SweepResult(folder, ids, sum(job in ids for job in missing), failures)
+    return SweepResult(folder, ids, len({*missing} & {*ids}), failures)
+
+
+def _resolve_job(job: Values, composer: Composer, *, elsewhere: bool) -> RunSettings:
+    settings = resolve({key: job[key] for key in job if not is_hydra_key(key)}, composer)
+    if settings.devices:
+        raise InputError("a sweep cannot tell device objects apart; name the device")
+    if elsewhere:
+        check_importable(settings.config, "a launcher")
+    return settings
+
+
+def _run_here(settings: RunSettings, folder: Path) -> str | None:
+    """Returns the job's error, if it has one."""
+    try:
+        with locked(folder, wait=True):  # a killed sweep's worker may still be at it
+            if not (folder / "summary.json").exists():
+                execute(settings, folder)
+    except Exception as error:
+        return one_line(error)
+    return None
 
 
 def _claim(out: Path | None) -> Path:

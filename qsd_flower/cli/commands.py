@@ -12,21 +12,26 @@ from qsd_flower.cli.progress import progress
 from qsd_flower.errors import InputError
 
 if TYPE_CHECKING:
+    from qsd_flower.config.composition import Composer
+    from qsd_flower.config.overrides import Values
     from qsd_flower.config.settings import RunSettings
 
 
 def run(arguments: Namespace) -> int:
-    from qsd_flower.config.overrides import gather
+    from qsd_flower.config.composition import Composer
+    from qsd_flower.config.grid import asks_for_sweep, expand, sweep_settings
+    from qsd_flower.config.overrides import gather, is_hydra_key
     from qsd_flower.config.settings import resolve
 
-    words = [*_standing_settings(), *arguments.words]
-    if arguments.multirun and not arguments.show:
-        return _sweep(words, arguments)
-    settings = resolve(gather(words, {}, config=arguments.config), arguments.config_dir)
-    if arguments.show:
-        print(settings.to_yaml(), end="")
+    values = gather([*_standing_settings(), *arguments.words], {}, config=arguments.config)
+    composer = Composer.of(arguments.config_dir)
+    is_sweep = arguments.multirun or asks_for_sweep(values, composer)
+    if arguments.show or arguments.cfg:
+        jobs = expand(sweep_settings(values, composer)) if is_sweep else [values]
+        jobs = [{key: job[key] for key in job if not is_hydra_key(key)} for job in jobs]
+        print(*(resolve(job, composer).to_yaml() for job in jobs), sep="---\n", end="")
         return 0
-    return run_and_describe(settings)
+    return _sweep(values, composer) if is_sweep else run_and_describe(resolve(values, composer))
 
 
 def run_and_describe(settings: "RunSettings") -> int:
@@ -41,16 +46,14 @@ def run_and_describe(settings: "RunSettings") -> int:
     return 0
 
 
-def _sweep(words: list[str], arguments: Namespace) -> int:
-    with progress() as show:
-        result = qsd_flower.sweep(
-            *words,
-            config=arguments.config,
-            config_dir=arguments.config_dir,
-            on_job=lambda done, total: show(done, total, f"job {done} of {total}"),
-        )
+def _sweep(values: "Values", composer: "Composer") -> int:
+    from qsd_flower.api.sweep import sweep_with
     from qsd_flower.reporting.describe import describe_sweep
 
+    with progress() as show:
+        result = sweep_with(
+            values, composer, lambda done, total: show(done, total, f"job {done} of {total}")
+        )
     print(describe_sweep(result))
     return int(bool(result.failures))
 

@@ -43,8 +43,9 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("words", nargs="*", metavar="key=value")
     run.add_argument("-m", "--multirun", action="store_true", help="sweep over key=a,b,c")
     run.add_argument("--config", type=Path, metavar="FILE", help="start from a run's config.yaml")
-    run.add_argument("--config-dir", type=Path, metavar="DIR", help="add your own group files")
+    run.add_argument("--config-dir", type=Path, metavar="DIR", help="add your own config files")
     run.add_argument("--show", action="store_true", help="print the settings and stop")
+    run.add_argument("--cfg", choices=["job"], help="Hydra's name for --show")
 
     reproduce = command("reproduce", "redo published figures and further studies")
     studies = "paper (default), extended, larger, budget, methods, faults; and any key=value"

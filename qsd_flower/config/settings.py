@@ -1,68 +1,89 @@
 """A run's checked settings: the job, where it runs and where its files go."""
 
-import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import yaml
 
-from qsd_flower.components import Component, build, check_per_client, convert, for_client
-from qsd_flower.config.composition import compose
-from qsd_flower.config.overrides import Swept, Values
-from qsd_flower.devices.device import Device, GivenDevice, SimulatedDevice
-from qsd_flower.errors import InputError
+from qsd_flower.components import build, convert, find_class
+from qsd_flower.config.composition import Composer
+from qsd_flower.config.objects import ansatz_spec, check_importable, lab_devices, problem_spec
+from qsd_flower.config.overrides import StoredAnsatz, Swept, Values, bare
+from qsd_flower.config.user_code import fingerprint
+from qsd_flower.devices.device import Device, GivenDevice
 from qsd_flower.federation.job import Job
 from qsd_flower.federation.limits import check_memory
 from qsd_flower.federation.runtimes.runtime import Runtime
-from qsd_flower.quantum.ensemble_input import make_ensemble
-from qsd_flower.quantum.problems import ListedStates
+from qsd_flower.learning.methods.method import Method
+from qsd_flower.learning.methods.tomography import Tomography
+from qsd_flower.store.identity import Config, file_origins, users_targets
 
 
 @dataclass(frozen=True)
 class RunSettings:
-    """`devices` are the labs' devices, where the user passed them as objects."""
+    """`devices` are the labs' devices, where the user passed them as objects.
+
+    `origins` has a digest of what each of the user's files gave to the job.
+    """
 
     job: Job
     runtime: Runtime
     out: Path | None
     devices: list[Device] | None = None
+    origins: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def job_id(self) -> str:
-        """What a sweep knows this job by."""
-        return self.job.digest + ("" if self.runtime.shares_memory else f"-{self.runtime.name}")
-
-    def to_yaml(self) -> str:
+    @cached_property
+    def config(self) -> Config:
         """The content of `config.yaml`."""
         config = msgspec.to_builtins(self.job)
         del config["type"]
         config["runtime"] = self.runtime.to_spec()
-        return yaml.dump(config, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None)
+        code = {
+            key: fingerprint(find_class(target, object, key))
+            for key, target in users_targets(config).items()
+        }
+        return config | {"user_code": code} if code else config
+
+    def to_yaml(self) -> str:
+        return yaml.dump(
+            self.config, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None
+        )
 
 
-def resolve(values: Values, config_dir: str | Path | None = None) -> RunSettings:
+def resolve(values: Values, config_dir: str | Path | Composer | None = None) -> RunSettings:
     """Every check that can be made before any work starts."""
-    values = dict(values)
-    given = values.pop("device") if _is_object(values.get("device")) else None
-    for group, to_spec in [("problem", _problem_spec), ("ansatz", _ansatz_spec)]:
+    composer, values = Composer.of(config_dir), dict(values)
+    devices = values.pop("device") if _is_object(values.get("device")) else None
+    for group, to_spec in [("problem", problem_spec), ("ansatz", ansatz_spec)]:
         if isinstance(values.get(group), Path):
-            values[f"{group}.file"] = str(values.pop(group))
+            values[f"{group}.file"] = values.pop(group)
         elif _is_object(values.get(group)):
             values[group] = to_spec(values[group])
-    if isinstance(values.get("problem"), dict):
-        values.setdefault("ansatz", "layered")
-    return from_config(compose(values, config_dir), given)
+    config, template = composer.compose(values)
+    if _is_open_to_fit(config, values):
+        stored = isinstance(values.get("ansatz"), StoredAnsatz)
+        problem = config["problem"].get("name") if stored else template.choices.get("problem")
+        may_differ = stored or composer.has_own_files
+        if _names_circuit(values) or (may_differ and _has_other_circuit(config, composer, problem)):
+            config["fit_ansatz"] = True
+    settings = from_config(config, devices)
+    if not settings.runtime.shares_memory:
+        check_importable(settings.config, f"runtime={settings.runtime.name}")
+    settings.origins.update(template.origins | file_origins(config, settings.config))
+    return settings
 
 
-def from_config(config: dict[str, Any], given: Any = None) -> RunSettings:
-    """From a whole config, and the device objects that were `given` beside it."""
-    runtime = build(convert(config.pop("runtime"), dict[str, Any], "runtime"), Runtime, "runtime")
-    out = config.pop("out", None)
-    job = convert(config, Job).resolved()
+def from_config(config: Config, devices: Any = None) -> RunSettings:
+    """From a whole config, and the device objects that were given beside it."""
+    fields = {key: value for key, value in config.items() if key != "user_code"}
+    spec = convert(fields.pop("runtime", None), dict[str, Any], "runtime")
+    runtime, out = build(spec, Runtime, "runtime"), fields.pop("out", None)
+    job = convert(fields, Job).resolved()
     check_memory(job)
-    devices = None if given is None else _lab_devices(given, job.clients)
+    devices = None if devices is None else lab_devices(devices, job.clients)
     if devices:
         job.device = GivenDevice(name=type(devices[0]).__name__).to_spec()
     for device in devices or [build(job.device, Device, "device")]:
@@ -76,35 +97,22 @@ def _is_object(value: Any) -> bool:
     return not (value is None or is_spec or isinstance(value, str | int | float | Swept))
 
 
-def _problem_spec(problem: Any) -> dict[str, Any]:
-    if not isinstance(problem, Component):
-        problem = ListedStates(name="custom", states=make_ensemble(problem).to_entries())
-    return problem.to_spec()
+def _is_open_to_fit(config: Config, values: Values) -> bool:
+    """Whether the method is tomography, and nothing has settled `fit_ansatz`."""
+    if config.get("fit_ansatz") is not None or "fit_ansatz" in map(bare, values):
+        return False
+    method = convert(config.get("method"), dict[str, Any], "method")
+    return issubclass(find_class(method.get("_target_"), Method, "method"), Tomography)
 
 
-def _ansatz_spec(ansatz: Any) -> dict[str, Any]:
-    if isinstance(ansatz, Component):
-        return ansatz.to_spec()
-    if not hasattr(ansatz, "qubits"):
-        raise InputError(f"ansatz: expected a name or a QuantumCircuit, got {ansatz!r:.60}")
-    from qsd_flower.quantum.qiskit_circuits import ansatz_from_qiskit
-
-    return ansatz_from_qiskit(ansatz).to_spec()
+def _names_circuit(values: Values) -> bool:
+    return any(
+        bare(key).partition(".")[0] == "ansatz" and not isinstance(value, StoredAnsatz)
+        for key, value in values.items()
+    )
 
 
-def _lab_devices(given: Any, clients: int) -> list[Device]:
-    """From a device or a Qiskit backend for all labs, or a list with one per lab."""
-    from qsd_flower.devices.backend import GivenBackends
-
-    check_per_client(given, clients, "device")
-    devices = []
-    for client in range(clients):
-        device = for_client(given, client)
-        if hasattr(device, "target"):
-            device = GivenBackends().use(device)
-        elif isinstance(device, SimulatedDevice):
-            device = copy.copy(device)  # each lab's has its own source
-        elif not isinstance(device, Device):
-            raise InputError(f"device: expected a name, a Device or a backend, got {device!r:.60}")
-        devices.append(device)
-    return devices
+def _has_other_circuit(config: Config, composer: Composer, problem: str) -> bool:
+    default = composer.default_ansatz(problem) or {}
+    ansatz = convert(config.get("ansatz"), dict[str, Any], "ansatz")
+    return any(ansatz.get(key) != value for key, value in default.items() if key != "_target_")

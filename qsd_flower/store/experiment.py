@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from qsd_flower.components import CONF, Settings, convert
-from qsd_flower.config.overrides import Values
 from qsd_flower.errors import InputError
 from qsd_flower.files import read_document
+
+Values = dict[str, Any]  # settings, by dotted key
 
 
 class Panel(Settings):

@@ -1,25 +1,38 @@
 """`sweep.json`, the list of every job in a sweep's folder, and `results.csv`, made from it."""
 
-import json
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from qsd_flower.config.overrides import Values, is_hydra_key
+from qsd_flower.errors import InputError
 from qsd_flower.files import read_document, write_json
 from qsd_flower.store.history import METRICS
+from qsd_flower.store.identity import Config, Identities, code_origins, file_origins
 from qsd_flower.store.results import read_stored
 from qsd_flower.store.summary import FORMAT_VERSION
+from qsd_flower.store.sweep_columns import Cells, cell, differing, given_cells, look_up
 from qsd_flower.store.tables import write_table
 
 Row = dict[str, Any]
+Origins = dict[str, str]  # a digest of the content of each file or class that went into a job
 log = logging.getLogger(__name__)
 
 
 def job_folder(sweep: Path, job: str) -> Path:
     return sweep / "jobs" / job
+
+
+@dataclass(frozen=True)
+class AskedJob:
+    """The `values` that the user gave, and the `config` to which they resolved."""
+
+    values: Mapping[str, Any]
+    config: Config
+    origins: Origins
 
 
 @dataclass
@@ -28,48 +41,85 @@ class SweepIndex:
 
     folder: Path
     keys: list[str]
-    jobs: dict[str, Values]
+    jobs: dict[str, Cells]
+    origins: dict[str, Origins] = field(default_factory=dict)
+    _configs: dict[str, Config] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> "SweepIndex":
         if not (folder / "sweep.json").exists():
             return cls(folder, [], {})
         stored = read_stored(folder / "sweep.json")
-        return cls(folder, stored["keys"], stored["jobs"])
+        return cls(folder, stored["keys"], stored["jobs"], stored.get("origins", {}))
 
-    def add(self, ids: Sequence[str | None], jobs: Sequence[Values], keys: Sequence[str]) -> None:
-        for job_id, job in zip(ids, jobs, strict=True):
-            if job_id:
-                given = {key.lstrip("+"): _cell(value) for key, value in job.items()}
-                self.jobs[job_id] = self.jobs.get(job_id, {}) | {
-                    key: value for key, value in given.items() if not _is_incidental(key)
-                }
-        everything = {key: None for job in self.jobs.values() for key in job}
-        differing = [
-            key for key in everything if len({self.value(job, key) for job in self.jobs}) > 1
+    def add(self, asked: Sequence[AskedJob], keys: Sequence[str]) -> list[str]:
+        """The name of each job's folder: the one that holds the same job already, or a new one."""
+        identities = Identities(job.config for job in asked)
+        folders = {path.name for path in self.folder.glob("jobs/*")}
+        stored: dict[str, str] = {}
+        for name in sorted(folders, key=lambda name: (self.is_done(name), name in self.jobs, name)):
+            with suppress(InputError, LookupError, TypeError, AttributeError):  # not a job's folder
+                stored[identities.of(self.config(name))] = name
+        kept = set(stored.values())
+        self.jobs = {name: given for name, given in self.jobs.items() if name in kept}
+        names = []
+        for job in asked:
+            identity = identities.of(job.config)
+            name = stored.get(identity) or self._free_name(identity)
+            self._configs[name], self.origins[name] = job.config, job.origins
+            self.jobs[name] = self.jobs.get(name, {}) | given_cells(job.values, job.config)
+            names.append(name)
+        self._drop_outdated(set(names))
+        swept = [key.lstrip("+") for key in keys if key.lstrip("+") in self._given_keys()]
+        jobs = [
+            (given, self.config(name), identities.normalised(self.config(name)))
+            for name, given in self.jobs.items()
         ]
-        swept = [key.lstrip("+") for key in keys if not _is_incidental(key)]
-        self.keys = list(dict.fromkeys([*self.keys, *swept, *differing]))
-        self._drop_outdated(set(filter(None, ids)))
-        document = {"format_version": FORMAT_VERSION, "keys": self.keys, "jobs": self.jobs}
-        write_json(self.folder / "sweep.json", document)
+        self.keys = differing(jobs, [*self.keys, *swept])
+        return names
+
+    def write(self) -> None:
+        origins = {job: self.origins[job] for job in self.jobs if self.origins.get(job)}
+        document = {"keys": self.keys, "jobs": self.jobs, "origins": origins}
+        write_json(self.folder / "sweep.json", {"format_version": FORMAT_VERSION, **document})
+
+    def _given_keys(self) -> set[str]:
+        return {key for given in self.jobs.values() for key in given}
+
+    def _free_name(self, identity: str) -> str:
+        """A folder that holds results of another job, or of an unknown one, is left alone."""
+        names = (identity if attempt == 1 else f"{identity}-{attempt}" for attempt in count(1))
+        return next(name for name in names if not any(job_folder(self.folder, name).glob("[!.]*")))
 
     def _drop_outdated(self, current: set[str]) -> None:
-        """The same settings name another job once a file that they refer to has changed."""
-        places = {job: tuple(self.value(job, key) for key in self.keys) for job in self.jobs}
-        taken = {places[job] for job in current}
-        for job in [job for job in self.jobs if job not in current and places[job] in taken]:
-            log.warning("jobs/%s is outdated and leaves the table; its files stay", job)
-            del self.jobs[job]
+        """Jobs leave once a file or class that went into them has other content."""
+        now = {pair for job in current for pair in self._origins(job).items()}
+        in_use = {origin for origin, _ in now}
+        for job in [job for job in self.jobs if job not in current]:
+            pairs = self._origins(job).items()
+            if changed := [pair[0] for pair in pairs if pair[0] in in_use and pair not in now]:
+                log.warning("jobs/%s leaves the table: %s changed; its files stay", job, changed[0])
+                del self.jobs[job]
+
+    def _origins(self, job: str) -> Origins:
+        config, given = self.config(job), self.jobs[job]
+        if job not in self.origins:  # version 1 kept only the paths
+            files = {
+                part: {key: given.get(f"{part}.{key}") for key in ("file", "priors")}
+                for part in ("problem", "ansatz")
+            }
+            self.origins[job] = file_origins(files, config)
+        return self.origins[job] | code_origins(config)
+
+    def config(self, job: str) -> Config:
+        if job not in self._configs:
+            self._configs[job] = read_document(job_folder(self.folder, job) / "config.yaml")
+        return self._configs[job]
 
     def value(self, job: str, key: str) -> Any:
         """As it was given; or, for a key that this job left alone, the default that it got."""
-        if key in self.jobs[job]:
-            return self.jobs[job][key]
-        value = read_document(job_folder(self.folder, job) / "config.yaml")
-        for part in key.split("."):
-            value = value.get(part) if isinstance(value, dict) else None
-        return _cell(value)
+        given = self.jobs[job]
+        return given[key] if key in given else cell(look_up(self.config(job), key))
 
     def is_done(self, job: str) -> bool:
         return (job_folder(self.folder, job) / "summary.json").exists()
@@ -101,17 +151,3 @@ def summary_columns(folder: Path) -> Row:
     row["optimal_success"] = summary["optimal_success"]
     row["excess_error"] = summary["optimal_success"] - row["success_probability_mean"]
     return row | {key: summary[key] for key in ("shot_noise_bound", "shots")}
-
-
-def _is_incidental(key: str) -> bool:
-    return key == "out" or is_hydra_key(key) or key.lstrip("+").startswith("runtime.")
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, dict) and "name" in value:
-        return value["name"]
-    if isinstance(value, list | dict):
-        return json.dumps(value, default=lambda _: "…")
-    if isinstance(value, Path):
-        return str(value)
-    return value if isinstance(value, str | int | float | None) else "custom"

@@ -119,7 +119,7 @@ def test_the_stored_config_runs_again_without_the_problem_file(run):
         ("problem.file=absent.json", "absent.json: No such file"),
         ("faults.labs=11", "at most clients"),
         ("device=backend device.backend=ibm_torino", "a snapshot such as fake_manila"),
-        ("hydra.run.dir=x", "unknown key"),
+        ("hydra.job.name=x", "unknown key"),
     ],
 )
 def test_bad_input_gets_one_line_before_any_work(cli, words, message):

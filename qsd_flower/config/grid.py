@@ -1,0 +1,76 @@
+"""From a sweep's settings to those of each of its jobs."""
+
+import json
+from itertools import product
+from math import prod
+from typing import Any
+
+from hydra.core.override_parser.types import Glob
+
+from qsd_flower.config.composition import Composer
+from qsd_flower.config.overrides import MAX_JOBS, Swept, Values, bare, flatten, merge, parse
+from qsd_flower.errors import InputError
+
+PARAMS = "hydra.sweeper.params."
+
+
+def expand(values: Values) -> list[Values]:
+    """Every combination of the swept values. The last key changes fastest."""
+    axes = [value if isinstance(value, Swept) else [value] for value in values.values()]
+    if not 1 <= prod(map(len, axes)) <= MAX_JOBS:
+        raise InputError(f"a sweep must have 1 to {MAX_JOBS:,} jobs")
+    return [flatten(dict(zip(values, chosen, strict=True))) for chosen in product(*axes)]
+
+
+def swept_keys(values: Values) -> list[str]:
+    return [key for key, value in values.items() if isinstance(value, Swept)]
+
+
+def sweep_settings(values: Values, composer: Composer) -> Values:
+    """`values`, over what Hydra's own settings ask of a sweep, and with each `glob()` matched."""
+    values = _with_params(values, composer)
+    if not composer.has_own_files:
+        return values
+    hydra = composer.hydra_settings(expand(values)[0])
+    asked = flatten({PARAMS[:-1]: hydra["sweeper"].get("params") or {}})
+    if hydra["sweep"]["dir"]:
+        asked["out"] = hydra["sweep"]["dir"]
+    launcher = hydra["runtime"]["choices"]["hydra/launcher"]
+    if launcher != "basic" and values.get("hydra/launcher", launcher) == launcher:
+        options = {key: one for key, one in hydra["launcher"].items() if key != "_target_"}
+        asked["hydra/launcher"] = launcher
+        asked |= {k: json.dumps(one) for k, one in flatten({"++hydra.launcher": options}).items()}
+    return _with_params(merge(asked, values), composer)
+
+
+def asks_for_sweep(values: Values, composer: Composer) -> bool:
+    """Whether the user's files set `hydra.mode` to MULTIRUN."""
+    if not composer.has_own_files:
+        return False
+    first = expand(_with_params(values, composer))[0]
+    return composer.hydra_settings(first)["mode"] == "MULTIRUN"
+
+
+def _with_params(values: Values, composer: Composer) -> Values:
+    params = {key: value for key, value in values.items() if bare(key).startswith(PARAMS)}
+    words = [
+        bare(key).removeprefix(PARAMS) + "=" + _unquoted(value) for key, value in params.items()
+    ]
+    rest = {key: value for key, value in values.items() if key not in params}
+    merged = merge(*map(parse, words), rest)
+    return {key: _matched(key, value, composer) for key, value in merged.items()}
+
+
+def _unquoted(value: Any) -> str:
+    text = str(value)
+    is_quoted = text[:1] in "'\"" and text.count(text[:1]) == 2 and text.endswith(text[:1])
+    return text[1:-1] if is_quoted else text
+
+
+def _matched(key: str, value: Any, composer: Composer) -> Any:
+    if not (isinstance(value, Swept) and value and isinstance(value[0], Glob)):
+        return value
+    options = sorted(set(composer.options(bare(key))) - {"file"})  # which needs a path
+    if not (found := value[0].filter(options)):
+        raise InputError(f"{key}: glob() matches none of {', '.join(options) or 'its options'}")
+    return Swept(found)
