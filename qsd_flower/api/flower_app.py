@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from qsd_flower.api.run import run_with
-from qsd_flower.config.overrides import Values, gather
+from qsd_flower.config.overrides import Values, bare, gather
 from qsd_flower.config.settings import resolve
 from qsd_flower.errors import FederationError
 from qsd_flower.federation.grids import count_nodes
@@ -23,7 +23,7 @@ def settings_of(run_config: Mapping[str, Any]) -> Values:
 
 def run_on_grid(run_config: Mapping[str, Any], grid: Any) -> None:
     values = settings_of(run_config)
-    if "clients" not in values and not values.setdefault(
+    if "clients" not in map(bare, values) and not values.setdefault(
         "clients", count_nodes(grid, Patience().wait)
     ):
         raise FederationError("no SuperNode has connected")

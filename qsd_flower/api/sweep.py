@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from qsd_flower.api.launchers import make_launcher
 from qsd_flower.api.run import execute
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from qsd_flower.quantum.problems import Problem
 
 T = TypeVar("T")
-Axis = T | Sequence[T]  # one value, or those to sweep over
+Axis: TypeAlias = T | Sequence[T]  # one value, or those to sweep over
 OnJob = Callable[[int, int], None]
 log = logging.getLogger(__name__)
 

@@ -19,13 +19,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     with reported_errors():
         from qsd_flower.api.flower_app import settings_of
         from qsd_flower.cli.commands import run_and_describe
+        from qsd_flower.config.overrides import merge
         from qsd_flower.config.settings import resolve
         from qsd_flower.federation.flower_internals import flatten_dict, parse_config_args
 
         defaults = flatten_dict(_app_config(arguments.app)) if arguments.app else {}
         values = settings_of(defaults | parse_config_args(arguments.run_config))
         if arguments.num_supernodes is not None:
-            values["clients"] = arguments.num_supernodes
+            values = merge(values, {"clients": arguments.num_supernodes})
         sys.exit(run_and_describe(resolve(values | {"runtime": "simulation"})))
 
 

@@ -67,7 +67,7 @@ class Composer:
         wholes, values = _split_wholes(values)
         words, slots = self._words(values, wholes)
         template = self._template(words)
-        config = _fill(template.config, slots) | as_text(wholes)
+        config = _fill(template.config, slots) | wholes
         if config.get("out") is None:
             config["out"] = template.hydra["run"]["dir"] or None
         if "${" not in repr(config):
@@ -80,7 +80,7 @@ class Composer:
         choices = {key: value for key, value in values.items() if self._is_choice(key, value)}
         return self._template(self._words(choices, {})[0]).hydra
 
-    def default_ansatz(self, problem: str) -> dict[str, Any] | None:
+    def default_ansatz(self, problem: str | None) -> dict[str, Any] | None:
         """That of the problem with this name. A problem with no file here is like any file's."""
         name = problem if problem in self.options("problem") else "file"
         return self._template((f"problem='{name}'",), with_own=False).config.get("ansatz")
@@ -88,12 +88,7 @@ class Composer:
     def _is_choice(self, key: str, value: Any) -> bool:
         group = bare(key).partition("@")[0]
         is_name = isinstance(value, str | list) or key.startswith("~")
-        return (
-            is_name
-            and not is_hydra_key(key)
-            and self._is_group(group)
-            and (group in GROUPS or bool(self.options(group)))
-        )
+        return is_name and not is_hydra_key(key) and self._is_group(group)
 
     def _words(self, values: Values, wholes: Values) -> tuple[tuple[str, ...], list[Any]]:
         """Hydra's overrides, and the values of their slots."""
@@ -103,12 +98,15 @@ class Composer:
                 values[group] = "file"  # for its ansatz
             if values.get(f"{group}.file") is not None:
                 values[group] = "file"
-        words, slots = [], []
+        words: list[str] = []
+        slots: list[Any] = []
         for key, value in sorted(values.items(), key=lambda item: item[0].count(".")):
             if isinstance(value, Swept):
                 raise InputError(
                     f"{key}: several values make a sweep; add -m, or write a list as [a,b]"
                 )
+            if bare(key).startswith(("hydra.sweep", "hydra.launcher", "hydra/launcher")):
+                raise InputError(f"{key}: this is a sweep's setting; add -m")
             if is_hydra_key(key):
                 raise InputError(f"unknown key {key}: of Hydra's own, a run takes hydra.run.dir")
             if not KEY.fullmatch(key):
@@ -132,8 +130,13 @@ class Composer:
         def option(name: Any) -> str:
             if not isinstance(name, str):
                 raise InputError(f"{group}: expected a name, got {name!r:.60}")
-            is_exact = name in options or self.files.is_config(f"{group}/{name}")
-            return repr(name if is_exact else choose(known, name.lower(), group))
+            if name in options or self.files.is_config(f"{group}/{name}"):
+                return repr(name)
+            if not options:
+                raise InputError(
+                    f"{group}: no folder given by --config-dir has {group}/{name}.yaml"
+                )
+            return repr(choose(known, name.lower(), group))
 
         key = key.replace("++", "+")  # Hydra cannot force a group
         if isinstance(value, list) and key not in GROUPS:
@@ -222,7 +225,7 @@ def _short_errors() -> Iterator[None]:
 def _split_wholes(values: Values) -> tuple[Values, Values]:
     """Groups that were given whole, with the changes to their fields; and all other values."""
     wholes = {
-        key: dict(value)
+        key: as_text(value)
         for key, value in values.items()
         if key in (*GROUPS, "noise") and isinstance(value, dict)
         if values.get(f"{key}.file") is None
@@ -235,7 +238,7 @@ def _split_wholes(values: Values) -> tuple[Values, Values]:
         elif key.startswith("~"):
             wholes[group].pop(field, None)
         elif field:
-            wholes[group][field] = str(value) if isinstance(value, Path) else value
+            wholes[group][field] = _escaped(key, value)
     return wholes, rest
 
 

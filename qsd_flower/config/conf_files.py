@@ -1,6 +1,7 @@
 """The files that Hydra composes: those of `conf/`, under those of the user's config folder."""
 
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from qsd_flower.errors import InputError
 from qsd_flower.files import read_document, read_text
 
 GROUPS = ("method", "problem", "ansatz", "device", "runtime")
+STUDIES = CONF / "experiment"  # for `reproduce`; they are no Hydra configs
 
 
 class ConfFiles(ConfigSource):
@@ -45,19 +47,22 @@ class ConfFiles(ConfigSource):
     def options(self, group: str) -> list[str]:
         paths = (path for folder in self.folders for path in folder.glob(f"{group}/*.yaml"))
         ours_first = sorted(paths, key=lambda path: (not path.is_relative_to(CONF), path.stem))
-        return [*dict.fromkeys(path.stem for path in ours_first if path.stem[0] != ".")]
+        names = (path.stem for path in ours_first if path.parent != STUDIES)
+        return [name for name in dict.fromkeys(names) if not name.startswith(".")]
 
     def load_config(self, config_path: str) -> ConfigResult:
         path = self.find(config_path)
         assert path is not None
-        if path.parent == CONF / "experiment":
+        if path.parent == STUDIES:
             raise InputError(f"{path.stem} is a study; run `qsd-flower reproduce {path.stem}`")
         header = self._get_header_dict(read_text(path, max_megabytes=64, characters=512))
         config = OmegaConf.create(_states_as_text(read_settings(path)))
         return ConfigResult(self.provider, self.full_path(), config, header)
 
     def is_group(self, config_path: str) -> bool:
-        return any((folder / config_path).is_dir() for folder in self.folders)
+        """A folder that happens to be named `out` or `seed` does not make that key a group."""
+        is_folder = any((folder / config_path).is_dir() for folder in self.folders)
+        return is_folder and config_path not in _our_config()
 
     def is_config(self, config_path: str) -> bool:
         return self.find(config_path) is not None
@@ -67,7 +72,7 @@ class ConfFiles(ConfigSource):
 
     def layers(self, *, with_own: bool) -> tuple[list[Any], dict[str, Any], dict[str, Any]]:
         """One defaults list for both `config.yaml` files, the values of ours, and the user's."""
-        ours = read_settings(CONF / "config.yaml")
+        ours = dict(_our_config())
         own = _states_as_text(self.own("config") or {}) if with_own else {}
         choices = {
             key: name
@@ -106,6 +111,11 @@ def as_text(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [as_text(inner) for inner in value]
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+@cache
+def _our_config() -> dict[str, Any]:
+    return read_settings(CONF / "config.yaml")
 
 
 def _states_as_text(node: Any) -> Any:

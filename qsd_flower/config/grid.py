@@ -28,7 +28,7 @@ def swept_keys(values: Values) -> list[str]:
 
 def sweep_settings(values: Values, composer: Composer) -> Values:
     """`values`, over what Hydra's own settings ask of a sweep, and with each `glob()` matched."""
-    values = _with_params(values, composer)
+    values = _with_params({key: values[key] for key in values if key != "hydra.mode"}, composer)
     if not composer.has_own_files:
         return values
     hydra = composer.hydra_settings(expand(values)[0])
@@ -44,9 +44,9 @@ def sweep_settings(values: Values, composer: Composer) -> Values:
 
 
 def asks_for_sweep(values: Values, composer: Composer) -> bool:
-    """Whether the user's files set `hydra.mode` to MULTIRUN."""
-    if not composer.has_own_files:
-        return False
+    """Whether `hydra.mode` is MULTIRUN."""
+    if "hydra.mode" in values or not composer.has_own_files:
+        return values.get("hydra.mode") == "MULTIRUN"
     first = expand(_with_params(values, composer))[0]
     return composer.hydra_settings(first)["mode"] == "MULTIRUN"
 

@@ -112,7 +112,7 @@ def _names_circuit(values: Values) -> bool:
     )
 
 
-def _has_other_circuit(config: Config, composer: Composer, problem: str) -> bool:
+def _has_other_circuit(config: Config, composer: Composer, problem: str | None) -> bool:
     default = composer.default_ansatz(problem) or {}
     ansatz = convert(config.get("ansatz"), dict[str, Any], "ansatz")
     return any(ansatz.get(key) != value for key, value in default.items() if key != "_target_")

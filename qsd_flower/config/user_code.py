@@ -6,6 +6,7 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
+from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -37,11 +38,12 @@ class _Reader:
         package = _package(module or "__main__")
         if package == "qsd_flower" or package in sys.builtin_module_names:
             return False
-        file = getattr(sys.modules.get(module or ""), "__file__", None) or ""
+        loaded = (sys.modules.get(module or ""), sys.modules.get(package))
+        file = next(filter(None, (getattr(one, "__file__", None) for one in loaded)), "")
         return package in self.packages or not file.startswith(LIBRARIES)
 
     def describe(self, value: Any) -> Any:
-        if isinstance(value, str | bytes | int | float | complex | range | slice | None):
+        if isinstance(value, str | bytes | int | float | complex | range | slice | PurePath | None):
             return repr(value)
         if isinstance(value, np.ndarray | np.generic):
             return repr(value.tolist())

@@ -34,6 +34,7 @@ class Identities:
     def __init__(self, asked: Iterable[Config]) -> None:
         targets = {one for config in asked for one in users_targets(config).values()}
         self._users = {_class_name(one): find_class(one, object, "class") for one in targets}
+        self._job_defaults = _defaults(Job)
         self._defaults: dict[str, dict[str, Any]] = {}
 
     def of(self, config: Config) -> str:
@@ -41,7 +42,7 @@ class Identities:
 
     def normalised(self, config: Config) -> Config:
         """With no module path, no setting at its class's default or None, and no zero noise."""
-        normal = _without(_defaults(Job), {k: v for k, v in config.items() if v is not None})
+        normal = _without(self._job_defaults, {k: v for k, v in config.items() if v is not None})
         normal |= {part: self._part(config[part]) for part in PARTS}
         noise = config["noise"]
         normal["noise"] = [  # a list, since channels act in order

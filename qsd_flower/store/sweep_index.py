@@ -61,7 +61,10 @@ class SweepIndex:
             with suppress(InputError, LookupError, TypeError, AttributeError):  # not a job's folder
                 stored[identities.of(self.config(name))] = name
         kept = set(stored.values())
-        self.jobs = {name: given for name, given in self.jobs.items() if name in kept}
+        for name in [name for name in self.jobs if name not in kept]:
+            if self.is_done(name):
+                log.warning("jobs/%s leaves the table: its config.yaml is damaged or a copy", name)
+            del self.jobs[name]
         names = []
         for job in asked:
             identity = identities.of(job.config)

@@ -61,6 +61,21 @@ def test_an_experiment_file_sets_groups_and_values_under_the_command_line(show):
     assert show("++experiment=budget", "method=local")["method"]["name"] == "local"
 
 
+def test_glob_finds_only_the_users_experiments(show):
+    write({"experiment/a.yaml": EXPERIMENT, "experiment/b.yaml": "# @package _global_\nsigma: 3"})
+    assert [job["sigma"] for job in show("-m", "+experiment=glob(*)")] == [1, 3]
+
+
+def test_a_folder_named_for_a_setting_is_no_group():
+    write({"out/config.yaml": "sigma: 1\n"})
+    assert resolve({"out": "there"}, "mine").out == Path("there")
+
+
+def test_words_may_interpolate_into_a_stored_config(show):
+    Path("stored.yaml").write_text(resolve({"sigma": 0.5}).to_yaml())
+    assert show("--config", "stored.yaml", "method.lr=${sigma}")["method"]["lr"] == 0.5
+
+
 def test_keys_may_be_forced_added_and_deleted(show):
     write({"method/extra.yaml": "defaults: [fedavg, _self_]\nstray: 1\n"})
     assert show("++method=local", "++method.lr=0.3")["method"]["lr"] == 0.3
@@ -110,6 +125,7 @@ def test_sweeper_params_make_a_sweep(show):
     Path("sweep.yaml").write_text(params)
     assert len(show("-m", "--config", "sweep.yaml")) == 4
     assert len(show("-m", "+hydra.sweeper.params.sigma='0,1,2'")) == 3
+    assert len(show("hydra.mode=MULTIRUN", "sigma=0,1")) == 2
     write({"config.yaml": params})
     assert [(job["sigma"], job["seed"]) for job in show("-m", "sigma=3")] == [(3, 0), (3, 1)]
     assert show()["sigma"] == 4
@@ -181,6 +197,8 @@ def test_hydra_composes_once_for_each_choice_of_groups(show, monkeypatch):
         ({}, "faults=1", "faults: expected"),
         ({}, "faults.lab=1", "did you mean faults.labs?"),
         ({}, "+experiment=fig2a", "qsd-flower reproduce fig2a"),
+        ({}, "+experiment=x", "--config-dir has experiment/x.yaml"),
+        ({}, "hydra/launcher=joblib", "add -m"),
         ({}, "-m method=glob(x*)", "matches none of balanced"),
         ({}, "-m sigma=interval(0,1)", "range(start,stop,step)"),
         ({}, "hydra.job.chdir=true", "a run takes hydra.run.dir"),
