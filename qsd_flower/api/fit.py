@@ -21,7 +21,6 @@ from qsd_flower.components import build, convert
 from qsd_flower.config.composition import compose
 from qsd_flower.config.overrides import gather
 from qsd_flower.errors import InputError
-from qsd_flower.simulation.world import Seed
 from qsd_flower.federation.runtime import Runtime
 from qsd_flower.files import write_json
 from qsd_flower.inference.assessment import Assessment, Priors, assess
@@ -30,6 +29,7 @@ from qsd_flower.inference.plan import MAX_LABS, Plan, agree
 from qsd_flower.inference.summaries import FitSummary
 from qsd_flower.quantum.ensemble import encode_matrix
 from qsd_flower.reporting.report import report
+from qsd_flower.simulation.world import Seed
 from qsd_flower.store.drafts import Draft, drafting
 from qsd_flower.store.folders import MEASUREMENT_FILES, RESULT_FILES, make_folder
 from qsd_flower.store.summary import versions
