@@ -44,15 +44,6 @@ def read_document(path: Path, *, parse_float: Callable[[str], Any] = float) -> A
         return strict_yaml.load(text)
 
 
-def check_yaml(path: Path) -> None:
-    """Refuse a YAML file on which another reader, such as Hydra's, would hang or alter a name."""
-    from qsd_flower import strict_yaml
-
-    text = read_text(path, max_megabytes=MAX_DOCUMENT_MEGABYTES)
-    with _parsing(path):
-        strict_yaml.check(text)
-
-
 def lower_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:
     """The mapping with its keys in lower case; no two may then be the same."""
     return _without_repeats([(str(key).strip().lower(), value) for key, value in mapping.items()])

@@ -1,6 +1,5 @@
 """YAML that loses no key, keeps names as typed, and cannot grow without bound."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,16 +22,6 @@ def load(text: str) -> Any:
         for node in list(_names(root)):
             node.tag = f"{TAG}str"
         return root and loader.construct_document(root)
-
-
-def check(text: str) -> None:
-    """As `load`, for a reader that is not ours: names that it would alter are refused too."""
-    with _loader(text) as loader:
-        for node in _names(loader.get_single_node()):
-            is_exponent = not node.style and re.fullmatch(r"[-+]?[\d_.]+[eE][-+]?\d+", node.value)
-            is_kept = re.fullmatch(r"0|-?[1-9]\d*|[\d-]{10}", node.value)  # integers and dates
-            if is_exponent or not (node.tag == f"{TAG}str" or is_kept):
-                raise _error(node, f"put {node.value:.40} in quotes, or it is not read as text")
 
 
 class _Loader(yaml.CSafeLoader):

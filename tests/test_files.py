@@ -5,7 +5,7 @@ import yaml
 from support import CHECKOUT
 
 from qsd_flower import InputError
-from qsd_flower.files import check_yaml, read_document
+from qsd_flower.files import read_document
 
 NAMES = ["010", "yes", "No", "1e3", "1.10", "null", "~", "0x1F", "1_000", "12:30"]
 
@@ -20,7 +20,6 @@ def chain(step, length):
     return "\n".join(["a0: &a0 {k: 1}", *lines])
 
 
-@pytest.mark.parametrize("reader", [read_document, check_yaml])
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -44,9 +43,9 @@ def chain(step, length):
     ],
     ids=lambda value: ascii(value[:30]),
 )
-def test_yaml_that_would_hang_or_lose_a_key_is_refused(reader, text, message):
+def test_yaml_that_would_hang_or_lose_a_key_is_refused(text, message):
     with pytest.raises(InputError, match=f"^file.yaml: .*{message}"):
-        reader(saved(text))
+        read_document(saved(text))
 
 
 @pytest.mark.parametrize(
@@ -66,7 +65,6 @@ def test_json_that_would_crash_or_lose_a_key_is_refused(text, message):
 
 def test_aliases_and_merges_work():
     path = saved("a: &a {x: 1, y: [2.5, null]}\nb: {<<: *a, x: true}\nc: *a")
-    check_yaml(path)
     assert read_document(path) == yaml.safe_load(path.read_text())
 
 
@@ -74,16 +72,12 @@ def test_aliases_and_merges_work():
 def test_names_and_keys_stay_as_typed(name):
     path = saved(f"name: {name}\nlabels:\n- {name}\n{name}: 010")
     assert read_document(path) == {"name": name, "labels": [name], name: 10}
-    with pytest.raises(InputError, match=f"line 1: put {name} in quotes"):
-        check_yaml(path)
-    check_yaml(saved(f"- name: '{name}'\n- name: 12"))
 
 
 def test_our_own_files_read_as_plain_yaml():
     paths = [*CHECKOUT.glob("conf/**/*.yaml"), *CHECKOUT.glob("tests/fixtures/**/*.yaml")]
     assert paths
     for path in paths:
-        check_yaml(path)
         assert read_document(path) == yaml.safe_load(path.read_text())
 
 

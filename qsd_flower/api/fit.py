@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 
 from qsd_flower.api.score import (
-    FittedMeasurement,
     Lab,
     Score,
     each_lab,
@@ -28,6 +27,7 @@ from qsd_flower.inference.counts_file import load_counts
 from qsd_flower.inference.plan import MAX_LABS, Plan, agree
 from qsd_flower.inference.summaries import FitSummary
 from qsd_flower.quantum.ensemble import encode_matrix
+from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.reporting.report import report
 from qsd_flower.simulation.world import Seed
 from qsd_flower.store.drafts import Draft, drafting
@@ -44,7 +44,7 @@ LabCount = Annotated[int, msgspec.Meta(ge=1, le=MAX_LABS)]
 @dataclass(frozen=True, eq=False)
 class FitResult(Score):
     in_sample_optimum: float
-    measurement: FittedMeasurement
+    measurement: Measurement
     out: Path
 
     @property
@@ -80,7 +80,7 @@ def fit(
         Draft(Path(out).expanduser(), "fit").refuse_to_overwrite(FIT_FILES)
     plan, statistics, names = _collect(sources, chosen)
     assessment = assess(plan, statistics, priors, names)
-    measurement = FittedMeasurement(plan.labels, assessment.povm, priors=assessment.priors)
+    measurement = Measurement(plan.labels, assessment.povm, priors=assessment.priors)
     summary = msgspec.to_builtins(_summary(plan, assessment, chosen.seed))
     folder = _save(out, measurement, summary)
     held_out = assessment.held_out
@@ -137,10 +137,10 @@ def _summary(plan: Plan, assessment: Assessment, seed: int) -> FitSummary:
     )
 
 
-def _save(out: str | Path | None, measurement: FittedMeasurement, summary: dict[str, Any]) -> Path:
+def _save(out: str | Path | None, measurement: Measurement, summary: dict[str, Any]) -> Path:
     folder = make_folder(out)
     with drafting(folder, "fit", FIT_FILES) as draft:
-        measurement.save(draft.folder, priors=measurement.priors.tolist())
+        measurement.save(draft.folder)
         write_json(draft.folder / "summary.json", summary)
         draft.deliver()
         report(folder)

@@ -45,7 +45,7 @@ def reproduce(
         claim_reproduction(folder)
         for done, (name, experiment) in enumerate(experiments.items(), 1):
             cases = experiment.cases()
-            jobs = [case.settings | values | {"out": str(folder / name)} for case in cases]
+            jobs = [case.settings | values | {"out": folder / name} for case in cases]
             result = run_jobs(jobs, list({key: None for case in cases for key in case.varied}))
             if result.failures:
                 raise QsdError(f"{name}: {len(result.failures)} jobs failed")

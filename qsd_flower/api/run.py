@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from qsd_flower.api.training import OnRound, train_and_store
+from qsd_flower.api.training import WRITING, OnRound, train_and_store
 from qsd_flower.config.keywords import DEFAULT, Fields, collects_settings
 from qsd_flower.config.overrides import gather
 from qsd_flower.config.settings import RunSettings, resolve
@@ -75,6 +75,8 @@ def run_with(settings: RunSettings, on_round: OnRound | None = None) -> RunResul
         refuse_to_overwrite(folder, RESULT_FILES)
         if checkpoints := list(folder.glob(".checkpoint-*")):
             _check_resumable(settings, folder, checkpoints)
+            if not (checkpoints[0] / WRITING).exists():
+                refuse_to_overwrite(folder, sorted({*RUN_FILES} - {"config.yaml"}))
         else:
             refuse_to_overwrite(folder, RUN_FILES)
         execute(settings, folder, on_round, alone=True)

@@ -1,7 +1,7 @@
 """A measurement's success on counts that it was not fitted to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,13 +24,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Lab = str | Path | Mapping[Any, Any]
-
-
-@dataclass(frozen=True, eq=False)
-class FittedMeasurement(Measurement):
-    """A measurement that knows the `priors` (classes,) that it was fitted for."""
-
-    priors: Array = field(kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +64,7 @@ def score(measurement: Any, *labs: Lab | Sequence[Lab], priors: Priors = None) -
         raise InputError(f"the measurement has no label {label!r}")
     plan = msgspec.structs.replace(plan, labels=labels)
     tables = np.array([counts.over(labels) for counts in loaded])
-    if priors is None and isinstance(measurement, FittedMeasurement):
+    if priors is None and measurement.priors is not None:
         weights = measurement.priors
     else:
         weights = resolve_priors(priors, plan, tables.sum(axis=0))
@@ -115,15 +108,12 @@ def lab_names(sources: Sequence[Lab]) -> list[str]:
 
 
 def _stored_measurement(path: Path) -> Measurement:
-    """With the priors in its file, or else in the summary of the fit whose folder it is in."""
+    """With the priors in its file, or else in the summary of the version 1 fit that it is in."""
     path = path / "measurement.json" if path.is_dir() else path
-    measurement, priors = read_measurement(path), read_document(path).get("priors")
-    if priors is None and path.name == "measurement.json":
-        beside = path.with_name("summary.json")
-        summary = read_document(beside) if beside.exists() else None
+    measurement, beside = read_measurement(path), path.with_name("summary.json")
+    if measurement.priors is None and path.name == "measurement.json" and beside.exists():
+        summary = read_document(beside)
         if isinstance(summary, dict) and summary.get("kind") == "fit":
-            priors = summary.get("priors")
-    if priors is None:
-        return measurement
-    weights = checked_priors(priors, measurement.labels)
-    return FittedMeasurement(measurement.labels, measurement.povm, priors=weights)
+            priors = checked_priors(summary.get("priors"), measurement.labels)
+            return replace(measurement, priors=priors)
+    return measurement

@@ -63,7 +63,7 @@ def solve(ensemble: Any, priors: Priors = None, *, out: str | Path | None = None
     povm = optimum.optimal_povm(weighted)
     solution = Solution(
         states,
-        Measurement(states.labels, povm),
+        Measurement(states.labels, povm, priors=states.priors),
         float(optimum.success_probability(povm, weighted)),
         float(optimum.upper_bound(povm, weighted)),
         float(optimum.success_probability(optimum.pretty_good_povm(weighted), weighted)),

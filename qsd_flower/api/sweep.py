@@ -171,5 +171,5 @@ def _run_here(settings: RunSettings, folder: Path) -> str | None:
 def _claim(out: Path | None) -> Path:
     folder = make_folder(out)
     if not (folder / "sweep.json").exists():
-        refuse_to_overwrite(folder, [*RESULT_FILES, "report.html", "config.yaml"])
+        refuse_to_overwrite(folder, [*RESULT_FILES, "config.yaml"])
     return folder

@@ -12,6 +12,7 @@ from qsd_flower.simulation.evaluator import Scores
 from qsd_flower.store.history import History
 from qsd_flower.store.tables import write_table
 
+WRITING = "writing"  # in a checkpoint, once the result files in its folder are ours
 OnRound = Callable[[dict[str, Any]], None]
 
 
@@ -29,9 +30,10 @@ def train_and_store(
 
     order = job.order(settings.runtime.patience(), checkpoint)
     result = settings.runtime.train(order, Labs(devices=settings.devices), record)
+    (checkpoint / WRITING).touch()
     history.write(folder, one_angle=job.task.circuit.parameters == 1)
     trained = None if result.angles is None else (job.task.circuit, result.angles)
-    Measurement(job.ensemble.labels, result.povm, trained).save(
+    Measurement(job.ensemble.labels, result.povm, trained, job.ensemble.priors).save(
         folder,
         repeat=0,
         client=None if job.protocol.learner.is_federated else 0,

@@ -1,13 +1,12 @@
 """Specs for the methods, problems, circuits and devices that are passed as Python objects."""
 
-import copy
 import sys
 from types import ModuleType
 from typing import Any
 
 from qsd_flower.components import Component, Spec, check_per_client, for_client
 from qsd_flower.config.user_code import fingerprint
-from qsd_flower.devices.device import Device, SimulatedDevice
+from qsd_flower.devices.device import Device
 from qsd_flower.errors import InputError
 from qsd_flower.quantum.ensemble_input import make_ensemble
 from qsd_flower.quantum.problems import ListedStates
@@ -57,8 +56,6 @@ def lab_devices(given: Any, clients: int) -> list[Device]:
         device = for_client(given, client)
         if hasattr(device, "target"):
             device = GivenBackends().use(device)
-        elif isinstance(device, SimulatedDevice):
-            device = copy.copy(device)  # each lab's has its own source
         elif not isinstance(device, Device):
             raise InputError(f"device: expected a name, a Device or a backend, got {device!r:.60}")
         devices.append(device)

@@ -82,7 +82,7 @@ def from_config(config: Config, devices: Any = None) -> RunSettings:
     spec = convert(fields.pop("runtime", None), dict[str, Any], "runtime")
     runtime, out = build(spec, Runtime, "runtime"), fields.pop("out", None)
     job = convert(fields, Job).resolved()
-    check_memory(job)
+    check_memory(job.protocol, exact_ratio=job.class_ratio is not None)
     devices = None if devices is None else lab_devices(devices, job.clients)
     if devices:
         job.device = GivenDevice(name=type(devices[0]).__name__).to_spec()

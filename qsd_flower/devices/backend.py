@@ -1,6 +1,6 @@
 """`device=backend`: any Qiskit backend."""
 
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,9 @@ class BackendDevice(SimulatedDevice):
     def measure(
         self, circuit: Circuit, labels: Array, angles: Array, rng: np.random.Generator
     ) -> Array:
-        uniform = partial(rng.random, len(labels), np.float32)
+        def uniform(_bit: int = 0) -> Array:
+            return rng.random(len(labels), np.float32)
+
         columns = mixture_of((self.source,), circuit.qubits).draw(labels, uniform)
         settings, setting_of_shot, remaining = np.unique(
             np.column_stack([columns, angles]), axis=0, return_inverse=True, return_counts=True
@@ -70,7 +72,7 @@ class BackendDevice(SimulatedDevice):
             places = (ends - remaining)[rows, None] + np.arange(shots)
             outcomes[by_setting[places]] = self._sample(circuit, settings[rows], shots, rng)
             remaining[rows] -= shots
-        return misread(outcomes, circuit, self.source.flip_probabilities, lambda _bit: uniform())
+        return misread(outcomes, circuit, self.source.flip_probabilities, uniform)
 
     def _sample(
         self, circuit: Circuit, settings: Array, shots: int, rng: np.random.Generator

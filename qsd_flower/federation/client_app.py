@@ -30,16 +30,16 @@ def build_client_app(
     devices: Sequence[Device] | None = None,
     blocks: Mapping[int, Array] | None = None,
 ) -> ClientApp:
-    """`mods` are Flower's. With no `policy`, each node's is its node config.
+    """Flower's `mods` wrap each request for data. With no `policy`, a node's config is its own.
 
     In one process, `devices` has each lab's device, and `blocks` the labs that its node hosts.
     """
-    app = ClientApp(mods=list(mods))
+    app = ClientApp()
     # Only a cache: any message is enough to build its client again.
     clients: dict[int, tuple[tuple[int, Any], LabClient]] = {}
 
     def client_for(message: Message, context: Context) -> LabClient:
-        key = (context.run_id, message.content[CONFIG]["protocol"])
+        key: tuple[int, Any] = (context.run_id, message.content[CONFIG]["protocol"])
         if context.node_id not in clients or clients[context.node_id][0] != key:
             own = policy or _policy_of(context)
             lab = own.partition_id
@@ -51,18 +51,17 @@ def build_client_app(
     def introduce(message: Message, context: Context) -> Message:
         return _introduction(message, client_for(message, context).get_properties({}))
 
-    @app.train()
+    @app.train(mods=list(mods))
     def train(message: Message, context: Context) -> Message:
         client, run = client_for(message, context), str(context.run_id)
         received = from_record(message.content.array_records[ARRAYS])
         config = {**message.content[CONFIG], "names": list(received)}
-        spent = context.state.config_records.get("shots", {}).get(run, 0)
-        client.spent = int(spent)  # type: ignore[arg-type]
+        spent: Any = context.state.setdefault("shots", ConfigRecord())
+        client.spent = spent.get(run, 0)
         try:
             arrays, samples, report = client.fit(list(received.values()), config)
         finally:
-            if client.policy.most_shots < float("inf"):
-                context.state.setdefault("shots", ConfigRecord())[run] = client.spent
+            spent[run] = client.spent
         content = RecordDict(
             {
                 ARRAYS: to_record(dict(zip(report.pop("names"), arrays, strict=True))),
@@ -78,7 +77,7 @@ def build_client_app(
         introduction = Introduction([own.partition_id], outline=_counts(own).outline())
         return _introduction(message, {"introduction": pack(introduction)})
 
-    @app.train(COUNTS)
+    @app.train(COUNTS, mods=list(mods))
     def statistics(message: Message, context: Context) -> Message:
         own, config = policy or _policy_of(context), message.content[CONFIG]
         rng = keyed_rng(int(str(config["seed"])), "folds", own.partition_id)

@@ -11,7 +11,7 @@ from qsd_flower.federation.replies import checked_arrays, raise_its_error
 from qsd_flower.federation.roster import Roster, lab_names
 from qsd_flower.federation.wire import pack
 from qsd_flower.inference.plan import agree
-from qsd_flower.learning.methods.method import Arrays
+from qsd_flower.learning.methods.method import Arrays, Format
 
 
 def collect(order: Collect, grid: Grid, emit: Emit) -> Collected:
@@ -33,7 +33,9 @@ def collect(order: Collect, grid: Grid, emit: Emit) -> Collected:
     for reply in roster.grid.send_and_receive(requests, timeout=timeout):
         if (lab := lab_of.get(reply.metadata.src_node_id)) is None:
             continue  # the SuperLink's word that a node is gone
-        formats = {name: (shape, np.float64) for name, shape in plan.reply_format(lab).items()}
+        formats: Format = {
+            name: (shape, np.float64) for name, shape in plan.reply_format(lab).items()
+        }
         try:
             raise_its_error(reply)
             statistics[lab] = checked_arrays(reply, formats)

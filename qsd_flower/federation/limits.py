@@ -1,7 +1,6 @@
 """The memory that a run needs, so that one that would not fit is refused before it starts."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import psutil
@@ -9,14 +8,11 @@ import psutil
 from qsd_flower.errors import InputError
 from qsd_flower.learning.protocol import Protocol
 
-if TYPE_CHECKING:
-    from qsd_flower.federation.job import Job
-
 BYTES_PER_SCORE = 32  # a round of a repeat: distance, success, shots and theta
 
 
-def check_memory(job: "Job") -> None:
-    needed = run_memory(job.protocol, exact_ratio=job.class_ratio is not None)
+def check_memory(protocol: Protocol, *, exact_ratio: bool) -> None:
+    needed = run_memory(protocol, exact_ratio=exact_ratio)
     if needed > 0.8 * (installed := psutil.virtual_memory().total):
         raise InputError(
             f"this run needs about {needed / 1e9:,.0f} GB of memory, and the machine has "

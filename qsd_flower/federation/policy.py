@@ -130,7 +130,7 @@ class LabPolicy(Settings, kw_only=True):
         size = 2**protocol.circuit.data_qubits
         if not told or told.states.shape != (protocol.classes, size, size):
             raise Refusal("a simulated lab needs a state of the circuit's size for each label")
-        noise = {"channels": {}} | told.noise | self.noise
+        noise: Spec = {"channels": {}} | told.noise | self.noise
         for key, target in told.noise.get("channels", {}).items():
             if noise.get(key) == 0:  # an unused channel need not be installed
                 del noise[key]

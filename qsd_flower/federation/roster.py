@@ -59,9 +59,9 @@ class Roster:
             online = {node.node_id: node.name for node in self.grid.get_nodes()}
             self._greet(online, max(deadline - time.monotonic(), 1))
             present: dict[int, list[int]] = {}
-            absent = []
+            absent: list[int] = []
             for client in wanted:
-                node = self.node_of.get(client)
+                node = self.node_of.get(client, -1)
                 (present.setdefault(node, []) if node in online else absent).append(client)
             # Waiting is in vain once every absent lab has answered, and been refused.
             refused = {online[node] for node in self._refusals}

@@ -47,7 +47,7 @@ class MeasurementFedAvg(FedAvg):
         self.briefing = cache(lambda needs: pack(briefing_for(needs, order.world)))
         self.round = 0
         self.state = self.method.start(self.task, keyed_rng(population.seed, "server"))
-        self.shots = np.zeros(self.task.repeats, np.uint64)
+        self.shots: Array = np.zeros(self.task.repeats, np.uint64)
         self.took_part = np.zeros(0, int)
         self._wanted: list[int] = []
         self._asked: dict[int, list[int]] = {}  # by node
@@ -144,7 +144,8 @@ class MeasurementFedAvg(FedAvg):
         arrays = checked_arrays(
             message, {name: ((len(labs), *shape), dtype) for name, (shape, dtype) in formats}
         )
-        shots = np.frombuffer(message.content[CONFIG]["shots"], "<u8").reshape(self.task.repeats)  # type: ignore[call-overload]
+        report: Any = message.content[CONFIG]
+        shots = np.frombuffer(report["shots"], "<u8").reshape(self.task.repeats)
         check_values(shots)
         return _Reply(labs, samples // len(labs), arrays, shots)
 

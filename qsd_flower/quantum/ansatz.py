@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -85,24 +84,6 @@ class ListedGates(Ansatz):
     def circuit(self, qubits: int, classes: int) -> Circuit:
         answers = self.answers or assign_answers(2 ** len(self.measured), classes, "cyclic")
         return Circuit(qubits, self.width, self.gates, self.measured, answers)
-
-
-class CircuitFile(Ansatz):
-    """The user's OpenQASM 3 circuit, whose `input` angles are trained."""
-
-    file: str | None
-    answers: tuple[int, ...] | None
-
-    def circuit(self, qubits: int, classes: int) -> Circuit:
-        return self.self_contained(qubits, classes).circuit(qubits, classes)
-
-    def self_contained(self, qubits: int, classes: int) -> Ansatz:
-        from qsd_flower.quantum.qasm import read_qasm
-        from qsd_flower.quantum.qiskit_circuits import ansatz_from_qiskit
-
-        if self.file is None:
-            raise InputError("ansatz.file: give the path of an OpenQASM 3 file")
-        return ansatz_from_qiskit(read_qasm(Path(self.file).expanduser()), self.answers)
 
 
 def assign_answers(outcomes: int, classes: int, spare: str) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from qsd_flower.arrays import Array, dagger
 from qsd_flower.errors import InputError
 from qsd_flower.files import lower_keys, read_document, write_json, write_text
 from qsd_flower.quantum.circuit import Circuit
-from qsd_flower.quantum.ensemble import MAX_STATES, decode_entries, encode_matrix
+from qsd_flower.quantum.ensemble import MAX_STATES, checked_priors, decode_entries, encode_matrix
 from qsd_flower.quantum.optimum import nearest_isometry
 
 FORMAT_VERSION = 1
@@ -21,11 +21,15 @@ NEGLIGIBLE_WEIGHT = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """`povm` (classes, d, d) has one element per label. `trained` is its circuit and angles."""
+    """`povm` (classes, d, d) has one element per label. `trained` is its circuit and angles.
+
+    `priors` (classes,) are those that it was made for, where they are known.
+    """
 
     labels: tuple[str, ...]
     povm: Array
     trained: tuple[Circuit, Array] | None = None
+    priors: Array | None = None
 
     @cached_property
     def _circuit_and_angles(self) -> tuple[Circuit, Array]:
@@ -46,7 +50,13 @@ class Measurement:
 
     def to_document(self) -> dict[str, Any]:
         povm = [encode_matrix(element) for element in self.povm]
-        return {"format_version": FORMAT_VERSION, "labels": list(self.labels), "povm": povm}
+        known = {} if self.priors is None else {"priors": self.priors.tolist()}
+        return {
+            "format_version": FORMAT_VERSION,
+            "labels": list(self.labels),
+            **known,
+            "povm": povm,
+        }
 
     def save(self, folder: Path, **notes: Any) -> None:
         """Write `measurement.qasm` and `measurement.json`, the latter with `notes`."""
@@ -56,7 +66,7 @@ class Measurement:
 
 
 def read_measurement(path: Path) -> Measurement:
-    """Keys beside `labels` and `povm` are notes, and do not change the measurement."""
+    """Keys beside `labels`, `priors` and `povm` are notes, and do not change the measurement."""
     document = read_document(path, parse_float=str)  # a label such as 1.10 stays as typed
     try:
         return _measurement_in(lower_keys(document) if isinstance(document, dict) else {})
@@ -80,7 +90,10 @@ def _measurement_in(document: dict[str, Any]) -> Measurement:
     flaws = [povm.sum(axis=0) - np.eye(len(povm[0])), povm - dagger(povm)]
     if max(*(np.abs(flaw).max() for flaw in flaws), -np.linalg.eigvalsh(povm).min()) > 5e-3:
         raise InputError("POVM elements must be positive and sum to the identity")
-    return Measurement(labels, povm)
+    priors = document.get("priors")
+    return Measurement(
+        labels, povm, priors=None if priors is None else checked_priors(priors, labels)
+    )
 
 
 def dilate(povm: Array) -> Circuit:

@@ -78,7 +78,7 @@ Strengths = tuple[tuple[type[Channel], float], ...]
 
 def noise_of_clients(spec: Spec, clients: int) -> list[Strengths]:
     """Each client's active channels, from the `noise` settings."""
-    targets = spec.get("channels", {})
+    targets = convert(spec.get("channels", {}), dict[str, str], "noise.channels")
     for key in spec.keys() - {"channels", *targets}:
         raise InputError(f"noise.{key}: no channel has this name; there are {', '.join(targets)}")
     channels = []

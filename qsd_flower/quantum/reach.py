@@ -72,7 +72,7 @@ def success_and_gradient(circuit: Circuit, weighted: Array, angles: Array) -> tu
         if gate.parameter is None:
             pair = apply_gate(gate, pair, np.cos(gate.angle / 2), -np.sin(gate.angle / 2))
             continue
-        half_turned = apply_gate(gate, pair[:, 0].copy(), np.float64(0), np.float64(1))
+        half_turned = apply_gate(gate, pair[:, 0].copy(), np.zeros(()), np.ones(()))
         gradient[:, gate.parameter] = _overlap(pair[:, 1], half_turned)  # dR/dθ = R(π) R / 2
         pair = apply_gate(gate, pair, cos[gate.parameter], -sin[gate.parameter])
     return success, gradient

@@ -49,7 +49,9 @@ def test_at_three_quarters_there_is_no_optimum(run):
 
 
 def test_a_measurement_that_always_guesses_has_no_axis(run):
-    words = "method=tomography ansatz=rotation problem.priors=[0.9,0.1] noise.p=0.5"
+    words = (
+        "method=tomography ansatz=rotation fit_ansatz=false problem.priors=[0.9,0.1] noise.p=0.5"
+    )
     assert (
         run(*words.split(), sigma=0)
         .rounds.query("round == 20")
@@ -111,7 +113,7 @@ def test_the_stored_config_runs_again_without_the_problem_file(run):
         ("method=sgd", "method: expected one of balanced, fedavg, local, tomography"),
         ("method=1", "method: expected"),
         ("method.lr=nan", "method.lr: expected"),
-        ("method.gradient=exact", "expected one of gated, two_shot, spsa"),
+        ("method.gradient=exact", "expected one of auto, gated, two_shot, spsa"),
         ("method=tomography method.lr=1", "method=tomography has shots"),
         ("problem=trine ansatz=ry", "use ansatz=layered"),
         ("problem=trine ansatz.ancillas=0", "2 outcomes for 3 classes"),
@@ -202,3 +204,30 @@ def test_a_million_repeats_fit_in_two_gigabytes():
     Path("big/rounds.csv").unlink()
     assert int(kilobytes) < 2_000_000
     assert qsd_flower.load_run("big").angular_distance.mean == pytest.approx(0.122, abs=0.005)
+
+
+def test_a_resumed_run_keeps_a_file_that_the_user_put_in_its_folder(run):
+    def interrupt(row):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(out="broken", on_round=interrupt)
+    Path("broken/rounds.csv").write_text("mine")
+    with pytest.raises(qsd_flower.InputError, match=r"already holds rounds\.csv"):
+        run(out="broken")
+    assert Path("broken/rounds.csv").read_text() == "mine"
+
+
+def test_a_run_that_fails_while_writing_runs_again(run, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("qsd_flower.api.training.summarise", lambda *_: 1 / 0)
+        run(out="broken")
+    assert run(out="broken").rounds.equals(run().rounds)
+
+
+def test_score_uses_the_priors_of_a_run_or_a_solve(run):
+    counts = {"A": {"Z": {"0": 50}, "X": {"0": 25, "1": 25}, "Y": {"0": 25, "1": 25}}}
+    counts["B"] = {"X": {"0": 50}, "Z": {"0": 25, "1": 25}, "Y": {"0": 25, "1": 25}}
+    solved = qsd_flower.solve("zero_plus", [0.8, 0.2], out="solved")
+    for measurement in ("solved", solved.measurement, run("problem.priors=[0.8,0.2]").out):
+        assert qsd_flower.score(measurement, counts).summary["priors"] == [0.8, 0.2]

@@ -218,7 +218,9 @@ def test_a_failed_job_costs_no_other(cli, monkeypatch):
 
     score = Evaluator.score
     monkeypatch.setattr(
-        Evaluator, "score", lambda self, *a: 1 / (self.job.sigma - 2) and score(self, *a)
+        Evaluator,
+        "score",
+        lambda self, *a: 1 / (self.datasets[0].population.sigma - 2) and score(self, *a),
     )
     status, _, error = cli("run", "-m", *SMALL, "sigma=1,-1,2,3", "out=s")
     assert status == 1

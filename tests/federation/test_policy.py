@@ -167,9 +167,8 @@ def test_a_cap_on_samples_caps_the_shots(words):
 
 def test_the_cap_holds_when_a_method_understates_or_a_round_is_asked_again():
     def ask_again(message, context, call_next):
-        while message.metadata.message_type == "train":
+        while True:
             call_next(message, context)
-        return call_next(message, context)
 
     own = {"partition-id": 0, "device._target_": "bench.Recorder", "shots": 100}
     for words, mods in [

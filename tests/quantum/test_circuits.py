@@ -60,7 +60,7 @@ def test_a_users_circuit_keeps_its_meaning_and_obeys_the_shift_rule(rng):
     slopes = [(reference(angles + step) - reference(angles - step)) / 2e-6 for step in steps]
     ahead, behind = (circuit.povm(angles + sign * np.pi / 2 * np.eye(6), 3) for sign in (1, -1))
     shifted = [success(povm, states) / 2 for povm in ahead - behind]
-    value, adjoint = success_and_gradient(circuit, np.array(states) / 3, angles)
+    (value,), (adjoint,) = success_and_gradient(circuit, np.array([states]) / 3, angles[None])
     assert value == pytest.approx(reference(angles))
     np.testing.assert_allclose([shifted, adjoint], [slopes, slopes], atol=1e-8)
 

@@ -100,7 +100,7 @@ def test_a_reproduction_runs_again_and_grows():
     folder = copy("reproduction")
     again = qsd_flower.reproduce("fig2b", repeats=4, out=folder)
     assert again.comparison.verdict.tolist() == ["agrees"]
-    assert data(folder / "fig2b/jobs").items() >= data(STORED / "reproduction/fig2b/jobs").items()
+    assert data(folder / "fig2b/jobs") == data(STORED / "reproduction/fig2b/jobs")
     qsd_flower.reproduce("fig2a", repeats=4, out=folder)
     assert "\nfig2a," in (folder / "comparison.csv").read_text()
     assert spares(folder) == []
