@@ -11,7 +11,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import depolarizing_error
 
 from qsd_flower.federation.job import Job
-from qsd_flower.learning.methods.tomography import basis_change
+from qsd_flower.learning.methods.pauli_tomography import basis_change
 from qsd_flower.quantum.paulis import basis_names
 from qsd_flower.quantum.qiskit_circuits import to_qiskit
 

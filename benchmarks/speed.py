@@ -15,6 +15,7 @@ from pathlib import Path
 
 import baselines
 import numpy as np
+import numpy_script
 import stock_flower
 from measure import Row, against, command, duration, hardware, seconds
 from qiskit.quantum_info import random_density_matrix
@@ -61,6 +62,19 @@ def paper() -> Iterator[Row]:
     yield Row(
         "`reproduce`, all seven figures", f"CLI {duration(time_taken)}", "20 s", time_taken < 20
     )
+
+
+def script() -> Iterator[Row]:
+    """The default job on `device=numpy`, against a NumPy script that writes the same tables."""
+    for clients, repeats in [(10, 50), (200, 50), (4000, 50), (10, 10_000), (200, 2000)]:
+        words = ["device=numpy", f"clients={clients}", f"repeats={repeats}"]
+        theirs = partial(numpy_script.federate, clients, repeats, Path())
+        ours = partial(qsd_flower.run, *words)
+        distance = ours().angular_distance
+        if abs(theirs() - distance.mean) > 0.05 + 6 * distance.std / repeats**0.5:
+            raise RuntimeError("the script and the run disagree")
+        cli = command("run", *words)[0]
+        yield against(f"`{' '.join(words[1:])}`", seconds(theirs, 3), seconds(ours, 3), cli)
 
 
 def shots() -> Iterator[Row]:
@@ -121,7 +135,8 @@ def sweeps() -> Iterator[Row]:
 
     def train() -> None:
         with tempfile.TemporaryDirectory() as folder:
-            settings.runtime.execute(settings.job, Labs(), lambda _: None, Path(folder))
+            order = settings.job.order(settings.runtime.patience(), Path(folder))
+            settings.runtime.train(order, Labs(), lambda _: None)
 
     training = seconds(train, 5)
     python, (cli, large) = seconds(partial(qsd_flower.sweep, *grid)), command("run", "-m", *grid)
@@ -249,7 +264,8 @@ def runtimes() -> Iterator[Row]:
 
 
 SECTIONS = {
-    section.__name__: section for section in (paper, shots, scaling, sweeps, solve, fit, runtimes)
+    section.__name__: section
+    for section in (paper, script, shots, scaling, sweeps, solve, fit, runtimes)
 }
 
 if __name__ == "__main__":
