@@ -33,7 +33,7 @@ def summarise(job: Job, history: History, result: Trained) -> dict[str, Any]:
         "repeats": job.repeats,
         "rounds": job.task.rounds,
         **{
-            name: describe(final[name], largest[name]) if name in final else None
+            name: describe(history.scores[name], largest[name]) if name in final else None
             for name in METRICS
         },
         "optimal_success": optimum,
