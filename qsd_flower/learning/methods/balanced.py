@@ -1,9 +1,12 @@
 """`method=balanced`: angle averaging that descends the error under the right prior."""
 
+from typing import Annotated
+
 import numpy as np
+from msgspec import Meta
 
 from qsd_flower.arrays import Array
-from qsd_flower.components import Positive
+from qsd_flower.components import Count, Positive, Probability
 from qsd_flower.learning.batch import Batch, class_counts
 from qsd_flower.learning.methods.descent import Descent, at_each_lab, random_angles
 from qsd_flower.learning.methods.method import (
@@ -16,17 +19,11 @@ from qsd_flower.learning.methods.method import (
     target_priors,
 )
 
-LOCAL_DECAY = 0.7  # local steps shrink as round^-0.7, since long ones drift to a lab's own optimum
-LOCAL_GROWTH = 10  # they grow with the number of angles, up to this many
-SERVER_DECAY = 0.85  # the server's step shrinks as clock^-0.85
-STEADY_TICK = 0.3  # the clock gains 1 when the gradient turns round, and this while it does not
-BURN_IN = 3.0  # the clock reading from which iterates count in full
-LEFT_BEHIND = 0.58  # radians from the iterates at which their average starts to forget
-MEMORY = 0.88  # of the running means
-OVERSHOOT = 0.2  # the part of each step that the average discounts
+Exponent = Annotated[float, Meta(ge=0, le=2)]
+Sharpness = Annotated[float, Meta(ge=1, le=16)]
 
 
-class Balanced(Descent):
+class Balanced(Descent, kw_only=True):
     """Labs split their SGD update by class; the server weights each class by prior over share.
 
     The server scales the combined update to a shrinking length, so the same settings suit any
@@ -34,6 +31,17 @@ class Balanced(Descent):
     """
 
     server_lr: Positive
+    local_decay: Exponent = 0.7
+    local_growth: Count = 10
+    server_decay: Exponent = 0.85
+    steady_tick: Probability = 0.3
+    memory: Annotated[float, Meta(ge=0, lt=1)] = 0.88
+    burn_in: Annotated[float, Meta(ge=0, le=1000)] = 3.0
+    burn_in_sharpness: Sharpness = 8.0
+    late_weight: Exponent = 0.3
+    left_behind: Annotated[float, Meta(ge=0.01, le=1e6)] = 0.58
+    left_behind_sharpness: Sharpness = 2.0
+    overshoot: Probability = 0.2
 
     def caveats(self, task: Task) -> list[str]:
         advice = "lower sync_every, or use method=tomography"
@@ -61,8 +69,8 @@ class Balanced(Descent):
     def train(self, task: Task, batch: Batch, received: Arrays) -> Arrays:
         """The gradients along the local path, summed by class, and the class counts."""
         theta = at_each_lab(received["theta"], batch)
-        growth = min(task.circuit.parameters, LOCAL_GROWTH)
-        rate = self.lr * growth / batch.steps / batch.round**LOCAL_DECAY
+        growth = min(task.circuit.parameters, self.local_growth)
+        rate = self.lr * growth / batch.steps / batch.round**self.local_decay
         sums = np.zeros((task.classes, *theta.shape), np.float32)
         classes = np.arange(task.classes, dtype=np.uint8)[:, None, None]
         for labels, gradient in zip(batch.labels, self.gradients(task, batch, theta), strict=True):
@@ -79,22 +87,30 @@ class Balanced(Descent):
         sums, counts = replies.total("sums").swapaxes(0, 1), replies.total("counts").T[..., None]
         state = state | {
             "seen": state["seen"] + counts,
-            "recent_counts": MEMORY * state["recent_counts"] + counts,
-            "recent_sums": MEMORY * state["recent_sums"] + sums,
+            "recent_counts": self.memory * state["recent_counts"] + counts,
+            "recent_sums": self.memory * state["recent_sums"] + sums,
         }
         return state | self._step(state, _prior_weighted_gradient(state, sums, counts, priors))
 
     def _step(self, state: State, gradient: Array) -> State:
         turned = (gradient * state["gradient"]).sum(axis=1, keepdims=True) < 0
-        clock = np.maximum(state["clock"] + np.where(turned, 1, STEADY_TICK), 1)
-        square = MEMORY * state["square"] + (1 - MEMORY) * (gradient**2).sum(axis=1, keepdims=True)
-        length = np.sqrt(square / (1 - MEMORY ** state["round"])) + 1e-9
-        step = self.server_lr * clock**-SERVER_DECAY * gradient / length
+        clock = np.maximum(state["clock"] + np.where(turned, 1, self.steady_tick), 1)
+        square = self.memory * state["square"] + (1 - self.memory) * (gradient**2).sum(
+            axis=1, keepdims=True
+        )
+        length = np.sqrt(square / (1 - self.memory ** state["round"])) + 1e-9
+        step = self.server_lr * clock**-self.server_decay * gradient / length
         theta = state["theta"] - step
-        gain = state["round"] ** 0.3 / (1 + (BURN_IN / clock) ** 8)
+        gain = state["round"] ** self.late_weight / (
+            1 + (self.burn_in / clock) ** self.burn_in_sharpness
+        )
         lag = ((theta + step / 2 - state["average"]) ** 2).sum(axis=1, keepdims=True)
-        weight = state["weight"] / (1 + (lag / LEFT_BEHIND**2) ** 2) + gain
-        average = state["average"] + gain / weight * (theta + OVERSHOOT * step - state["average"])
+        weight = (
+            state["weight"] / (1 + (lag / self.left_behind**2) ** self.left_behind_sharpness) + gain
+        )
+        average = state["average"] + gain / weight * (
+            theta + self.overshoot * step - state["average"]
+        )
         return {
             "round": state["round"] + 1,
             "theta": theta,
