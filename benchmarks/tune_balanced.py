@@ -3,7 +3,7 @@
 python benchmarks/tune_balanced.py search                    # on the tuning set
 python benchmarks/tune_balanced.py ablate --set validation   # to decide what to keep
 python benchmarks/tune_balanced.py ablate                    # on the held-out set, to report
-python benchmarks/tune_balanced.py compare memory=0.8 lr=0.1,burn_in=2
+python benchmarks/tune_balanced.py compare memory=0.8 lr=0.1,server_lr=2
 
 A cost is the rise in the geometric mean, over problems, of the excess error: the best success that
 the circuit can reach, minus the mean success. Every variant of a problem has the same seed.
@@ -38,12 +38,7 @@ REMOVALS: dict[str, Fields] = {
     "server_decay": {"server_decay": 0},
     "steady_tick": {"steady_tick": 1},
     "memory": {"memory": 0},
-    "burn_in": {"burn_in": 0},
-    "burn_in_sharpness": {"burn_in_sharpness": 1},
-    "late_weight": {"late_weight": 0},
     "left_behind": {"left_behind": 1e6},
-    "left_behind_sharpness": {"left_behind_sharpness": 1},
-    "overshoot": {"overshoot": 0},
 }
 
 

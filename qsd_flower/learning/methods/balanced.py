@@ -20,7 +20,6 @@ from qsd_flower.learning.methods.method import (
 )
 
 Exponent = Annotated[float, Meta(ge=0, le=2)]
-Sharpness = Annotated[float, Meta(ge=1, le=16)]
 
 
 class Balanced(Descent, kw_only=True):
@@ -28,6 +27,18 @@ class Balanced(Descent, kw_only=True):
 
     The server scales the combined update to a shrinking length, so the same settings suit any
     states and noise, and it reports a weighted average of its iterates.
+
+    Attributes:
+        server_lr: Radians, the length of the first server step.
+        local_decay: Local steps shrink as round^-local_decay, since long ones drift to a lab's
+            own optimum.
+        local_growth: Local steps grow with the number of angles, up to this many.
+        server_decay: The server's step shrinks as clock^-server_decay.
+        steady_tick: The clock gains 1 when the gradient turns round, and this while it does not.
+        memory: The share that the running means keep each round: those of the gradient's squared
+            length, and of each class's gradient.
+        left_behind: Radians between the iterates and their average at which the average's past
+            loses half its weight each round.
     """
 
     server_lr: Positive
@@ -36,12 +47,7 @@ class Balanced(Descent, kw_only=True):
     server_decay: Exponent = 0.85
     steady_tick: Probability = 0.3
     memory: Annotated[float, Meta(ge=0, lt=1)] = 0.88
-    burn_in: Annotated[float, Meta(ge=0, le=1000)] = 3.0
-    burn_in_sharpness: Sharpness = 8.0
-    late_weight: Exponent = 0.3
     left_behind: Annotated[float, Meta(ge=0.01, le=1e6)] = 0.58
-    left_behind_sharpness: Sharpness = 2.0
-    overshoot: Probability = 0.2
 
     def caveats(self, task: Task) -> list[str]:
         advice = "lower sync_every, or use method=tomography"
@@ -101,16 +107,9 @@ class Balanced(Descent, kw_only=True):
         length = np.sqrt(square / (1 - self.memory ** state["round"])) + 1e-9
         step = self.server_lr * clock**-self.server_decay * gradient / length
         theta = state["theta"] - step
-        gain = state["round"] ** self.late_weight / (
-            1 + (self.burn_in / clock) ** self.burn_in_sharpness
-        )
         lag = ((theta + step / 2 - state["average"]) ** 2).sum(axis=1, keepdims=True)
-        weight = (
-            state["weight"] / (1 + (lag / self.left_behind**2) ** self.left_behind_sharpness) + gain
-        )
-        average = state["average"] + gain / weight * (
-            theta + self.overshoot * step - state["average"]
-        )
+        weight = state["weight"] / (1 + lag / self.left_behind**2) + 1
+        average = state["average"] + (theta - state["average"]) / weight
         return {
             "round": state["round"] + 1,
             "theta": theta,
