@@ -39,6 +39,7 @@ REMOVALS: dict[str, Fields] = {
     "steady_tick": {"steady_tick": 1},
     "memory": {"memory": 0},
     "left_behind": {"left_behind": 1e6},
+    "burn_in": {"burn_in": 0},
 }
 
 
@@ -66,7 +67,7 @@ def draw_states(family: str, rng: np.random.Generator) -> tuple[Array, str]:
 def draw_settings(family: str, rng: np.random.Generator) -> dict[str, Any]:
     kets, ansatz = draw_states(family, rng)
     weights = rng.uniform(1, 3, len(kets))
-    clients, rounds, steps = np.exp(rng.uniform(np.log([3, 5, 2]), np.log([31, 41, 11])))
+    clients, rounds, steps = np.exp(rng.uniform(np.log([3, 5, 4]), np.log([51, 21, 31])))
     return {
         "problem": kets.tolist(),
         "problem.priors": (weights / weights.sum()).tolist(),

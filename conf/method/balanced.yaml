@@ -10,3 +10,4 @@ server_decay: 0.85  # the server's step shrinks as clock^-server_decay
 steady_tick: 0.3  # the clock gains 1 when the gradient turns round, and this while it does not
 memory: 0.88  # the share that the server's running means keep each round
 left_behind: 0.58  # radians from the iterates at which their average forgets half its past
+burn_in: 3.0  # the clock reading at which an iterate counts half in the average

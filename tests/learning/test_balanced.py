@@ -21,6 +21,7 @@ OUT_OF_RANGE = {
     "steady_tick": [-0.1, 1.1],
     "memory": [-0.1, 1],
     "left_behind": [0, float("inf")],
+    "burn_in": [-1, 1e4],
 }
 SMALL = ["method=balanced", "ansatz=rotation", "clients=3", "samples=40", "repeats=8"]
 
@@ -53,7 +54,7 @@ def test_each_mechanism_can_be_removed(run, tuning, name):
 @pytest.mark.parametrize(("left_behind", "average"), [(1e6, 1 / 5), (1, 1 / 3), (0.01, 1)])
 def test_the_average_forgets_when_it_is_left_behind(left_behind, average):
     """Four iterates averaged 0, and the fifth rests at 1."""
-    method = build(SHIPPED | {"left_behind": left_behind}, Balanced, "method")
+    method = build(SHIPPED | {"left_behind": left_behind, "burn_in": 0}, Balanced, "method")
     values = {"round": 5, "theta": 1, "average": 0, "weight": 4, "square": 1, "clock": 1}
     state = {name: np.full((1, 1), value, float) for name, value in values.items()}
     still = np.zeros((1, 1))

@@ -37,6 +37,7 @@ class Balanced(Descent, kw_only=True):
         steady_tick: The clock gains 1 when the gradient turns round, and this while it does not.
         memory: The share that the running means keep each round: those of the gradient's squared
             length, and of each class's gradient.
+        burn_in: The clock reading at which an iterate counts half in the average.
         left_behind: Radians between the iterates and their average at which the average's past
             loses half its weight each round.
     """
@@ -48,6 +49,7 @@ class Balanced(Descent, kw_only=True):
     steady_tick: Probability = 0.3
     memory: Annotated[float, Meta(ge=0, lt=1)] = 0.88
     left_behind: Annotated[float, Meta(ge=0.01, le=1e6)] = 0.58
+    burn_in: Annotated[float, Meta(ge=0, le=1000)] = 3.0
 
     def caveats(self, task: Task) -> list[str]:
         advice = "lower sync_every, or use method=tomography"
@@ -108,8 +110,9 @@ class Balanced(Descent, kw_only=True):
         step = self.server_lr * clock**-self.server_decay * gradient / length
         theta = state["theta"] - step
         lag = ((theta + step / 2 - state["average"]) ** 2).sum(axis=1, keepdims=True)
-        weight = state["weight"] / (1 + lag / self.left_behind**2) + 1
-        average = state["average"] + (theta - state["average"]) / weight
+        gain = 1 / (1 + (self.burn_in / clock) ** 2)
+        weight = state["weight"] / (1 + lag / self.left_behind**2) + gain
+        average = state["average"] + gain / weight * (theta - state["average"])
         return {
             "round": state["round"] + 1,
             "theta": theta,
