@@ -25,7 +25,8 @@ def collect(order: Collect, grid: Grid, emit: Emit) -> Collected:
     if len(outlines) < len(labs):
         raise FederationError("a lab did not outline its counts")
     plan = agree(outlines, order.names)
-    content = RecordDict({CONFIG: ConfigRecord({"plan": pack(plan), "seed": order.seed})})
+    config = ConfigRecord({"plan": pack(plan.for_labs()), "seed": order.seed})
+    content = RecordDict({CONFIG: config})
     requests = [
         Message(content, node, f"{MessageType.TRAIN}.{COUNTS}", ttl=timeout) for node in lab_of
     ]

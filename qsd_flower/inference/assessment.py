@@ -14,7 +14,7 @@ from qsd_flower.inference.disagreement import Disagreement, find_disagreements
 from qsd_flower.inference.estimation import likeliest_states
 from qsd_flower.inference.holdout import Estimate, estimate_success, training_tables
 from qsd_flower.inference.misfit import find_misfit, refuse_impossible, success_is_impossible
-from qsd_flower.inference.plan import Plan
+from qsd_flower.inference.plan import Plan, Table, merge, outline_of, over_labels
 from qsd_flower.inference.support import Frame, best_supported_povm, describe_missing
 from qsd_flower.quantum.ensemble import checked_priors
 from qsd_flower.quantum.optimum import success_probability
@@ -54,7 +54,7 @@ def assess(
     plan: Plan, statistics: Sequence[Mapping[str, Array]], priors: Priors, names: Sequence[str]
 ) -> Assessment:
     """Fit one measurement to every lab's `Counts.statistics`, and cross-validate it."""
-    design = plan.design
+    design = plan.labs[0].apparatus.design()
     folds = np.array([own["counts"] for own in statistics], np.int64)
     tables, pooled_folds = folds.sum(axis=1), folds.sum(axis=0)
     for name, own in zip(names, folds, strict=True):
@@ -104,7 +104,7 @@ def assess_povm(
     plan: Plan, tables: Array, povm: Array, priors: Array, names: Sequence[str]
 ) -> Estimate:
     """The success of `povm` on `tables` (labs, classes, rows), which it was not fitted to."""
-    design, pooled = plan.design, tables.sum(axis=0)
+    design, pooled = plan.labs[0].apparatus.design(), tables.sum(axis=0)
     refuse_copies(design, tables, names)
     frame = Frame(design, pooled)
     if not frame.determines(povm):
@@ -112,6 +112,26 @@ def assess_povm(
     estimate = estimate_success(frame, povm[None], pooled[None], priors)
     _check_states(plan, tables, likeliest_states(design, pooled), povm, estimate, priors, names)
     return estimate
+
+
+def score_counts(
+    labs: Sequence[Table],
+    labels: Sequence[str],
+    povm: Array,
+    priors: Priors | Array,
+    names: Sequence[str],
+) -> Estimate:
+    """The success on the labs' `Counts` of `povm` (labels, d, d), which was not fitted to them."""
+    plan = merge([outline_of(counts) for counts in labs], names)
+    if plan.dimension != (size := povm.shape[-1]):
+        raise InputError(f"the measurement has dimension {size}, the counts {plan.dimension}")
+    for label in set(plan.labels) - set(labels):
+        raise InputError(f"the measurement has no label {label!r}")
+    plan = msgspec.structs.replace(plan, labels=tuple(labels))
+    tables = np.array([over_labels(counts.table, counts.labels, labels) for counts in labs])
+    if not isinstance(priors, np.ndarray):
+        priors = resolve_priors(priors, plan, tables.sum(axis=0))
+    return assess_povm(plan, tables, povm, priors, names)
 
 
 def resolve_priors(priors: Priors, plan: Plan, pooled: Array) -> Array:
@@ -139,7 +159,7 @@ def _check_states(
     names: Sequence[str],
 ) -> None:
     """Refuse `tables` that no states give; `states` are the likeliest for their sum."""
-    design, pooled = plan.design, tables.sum(axis=0)
+    design, pooled = plan.labs[0].apparatus.design(), tables.sum(axis=0)
     own_states = likeliest_states(design, tables) if len(tables) > 1 else [states]
     misfits = [find_misfit(design, *lab, pooled) for lab in zip(tables, own_states, strict=True)]
     physical = float(success_probability(povm, priors[:, None, None] * states))

@@ -1,7 +1,7 @@
 """A lab's measured counts, and how rows add up to them."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,53 +10,39 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.inference.cells import Place, parse_count, parse_label, parse_outcome
-from qsd_flower.inference.holdout import split
 from qsd_flower.inference.plan import (
     MAX_LABELS,
     SHORTEST_EXPOSURE,
     Outline,
     Plan,
     distinct_labels,
+    outline_of,
+    statistics_of,
 )
-from qsd_flower.quantum.designs import pauli_bases, projector_rows
+from qsd_flower.quantum.designs import Design, pauli_bases, projectors
 
 MAX_SHOTS = 2**32 - 1
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """`table` (labels, rows) has the rows of `pauli_bases`, and `labels` are sorted.
+    """`table` (labels, rows) has the rows of `design`, and `labels` are sorted.
 
-    A projector table also has `seconds` of that shape, with 0 for what was not measured.
+    `readout` has the lab's confusion matrices from qubit 0, which are already in the effects.
     """
 
     labels: tuple[str, ...]
-    qubits: int
+    design: Design
     table: Array
-    seconds: Array | None = None
+    readout: tuple[Array, ...] | None = None
 
     def outline(self) -> Outline:
         """What the lab discloses before its counts."""
-        if self.seconds is None:
-            return Outline(self.labels, self.qubits)
-        rows = projector_rows(self.qubits)
-        exposure = {
-            label: {name: float(own[row] / own.max()) for name, row in rows.items() if own[row]}
-            for label, own in zip(self.labels, self.seconds, strict=True)
-        }
-        return Outline(self.labels, self.qubits, exposure)
+        return outline_of(self)
 
     def statistics(self, plan: Plan, rng: np.random.Generator) -> dict[str, Array]:
-        """The lab's reply: its counts, split at random into folds. Replies add."""
-        if plan.qubits != self.qubits or not set(self.labels) <= set(plan.labels):
-            raise InputError("the fit's labels or qubits are not those of this lab's counts")
-        return {"counts": split(self.over(plan.labels), rng)}
-
-    def over(self, labels: Sequence[str]) -> Array:
-        """The table with one row for each of `labels`, which must include this lab's."""
-        table = np.zeros((len(labels), self.table.shape[1]), self.table.dtype)
-        table[[labels.index(label) for label in self.labels]] = self.table
-        return table
+        """The lab's reply: its counts, split at random into folds."""
+        return statistics_of(self, plan, rng)
 
 
 class CountsBuilder:
@@ -92,10 +78,10 @@ class CountsBuilder:
         shares, listed = design.shares(seconds), design.shares(1.0 * (seconds > 0))
         # Outcomes that were exposed alike make an ordinary basis.
         if not self.projectors and np.allclose(shares, listed, rtol=1e-9, atol=0):
-            return Counts(labels, self.qubits, table)
+            return Counts(labels, design, table)
         if ((seconds > 0) & (seconds / seconds.max(axis=1)[:, None] < SHORTEST_EXPOSURE)).any():
             raise InputError("a label's exposures may differ by a factor of a million at most")
-        return Counts(labels, self.qubits, table, seconds)
+        return Counts(labels, projectors(self.qubits, seconds), table)
 
 
 def counts_from_qiskit(results: Mapping[Any, Any]) -> Counts:

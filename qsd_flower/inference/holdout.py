@@ -24,6 +24,7 @@ class Estimate:
     ci95: tuple[float, float]
     confusion: Array
     linear: float
+    priors: Array
 
 
 def split(table: Array, rng: np.random.Generator) -> Array:
@@ -59,7 +60,7 @@ def estimate_success(frame: Frame, povms: Array, folds: Array, priors: Array) ->
     success = min(max(linear, 0.0), 1.0)
     interval = max(success - below, 0.0), min(success + above, 1.0)
     chances = confusion.clip(1e-12)
-    return Estimate(success, interval, chances / chances.sum(axis=1, keepdims=True), linear)
+    return Estimate(success, interval, chances / chances.sum(axis=1, keepdims=True), linear, priors)
 
 
 def _margins(frame: Frame, worth: Array, folds: Array) -> tuple[float, float]:

@@ -2,56 +2,94 @@
 
 import unicodedata
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Protocol
 
 import msgspec
 import numpy as np
 
+from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
-from qsd_flower.inference.holdout import FOLDS
-from qsd_flower.quantum.designs import Design, pauli_bases, projector_rows, projectors
+from qsd_flower.inference import apparatus
+from qsd_flower.inference.apparatus import MAX_DIMENSION, Apparatus, check_readout, describe
+from qsd_flower.inference.holdout import FOLDS, split
+from qsd_flower.quantum.designs import Design
 
-MAX_QUBITS = 4
+MAX_QUBITS = 6
 MAX_LABELS = 64
 MAX_LABS = 1000
-SHORTEST_EXPOSURE = 1e-6  # against a label's longest
+MAX_CELLS = 1 << 23  # labels times rows, over all labs
+SHORTEST_EXPOSURE = apparatus.SHORTEST_EXPOSURE
 FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
-Qubits = Annotated[int, msgspec.Meta(ge=1, le=MAX_QUBITS)]
+Dimension = Annotated[int, msgspec.Meta(ge=2, le=MAX_DIMENSION)]
 Labels = Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=MAX_LABELS)]
-Exposure = dict[str, dict[str, Annotated[float, msgspec.Meta(ge=SHORTEST_EXPOSURE, le=1)]]]
 
 
-class Outline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A lab's table without its counts.
-
-    For a projector table, `exposure` holds each label's projectors, with their times as a share
-    of the longest. For Pauli bases it is empty.
-    """
-
-    labels: Labels
-    qubits: Qubits
-    exposure: Exposure = {}
-
-
-class Plan(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The axes of every lab's statistics. Its fields are as in `Outline`, for all labs at once."""
-
-    labels: Labels
-    qubits: Qubits
-    exposure: Exposure = {}
+class Table(Protocol):
+    """A lab's counts: `table` is (labels, rows of `design`), with `readout` inside the effects."""
 
     @property
-    def design(self) -> Design:
-        if not self.exposure:
-            return pauli_bases(self.qubits)
-        rows = projector_rows(self.qubits)
-        own = (self.exposure.get(label, {}) for label in self.labels)
-        return projectors(self.qubits, np.array([[t.get(r, 0.0) for r in rows] for t in own]))
+    def labels(self) -> tuple[str, ...]: ...
+    @property
+    def design(self) -> Design: ...
+    @property
+    def table(self) -> Array: ...
+    @property
+    def readout(self) -> Sequence[Array] | None: ...
+
+
+class Outline(msgspec.Struct, frozen=True, forbid_unknown_fields=True, eq=False):
+    """A lab's table without its counts. `readout` has a confusion matrix for each subsystem."""
+
+    labels: Labels
+    dimension: Dimension
+    apparatus: Apparatus
+    readout: tuple[np.ndarray, ...] | None = None
+
+
+class Plan(msgspec.Struct, frozen=True, forbid_unknown_fields=True, eq=False):
+    """The axes of every lab's statistics. Only the server's copy has the outlines of the `labs`."""
+
+    labels: Labels
+    dimension: Dimension
+    labs: tuple[Outline, ...] = ()
+
+    @property
+    def exposure(self) -> bool:
+        """Whether any lab has a projector table."""
+        return any(lab.apparatus.exposure is not None for lab in self.labs)
+
+    @property
+    def readouts(self) -> list[tuple[Array, ...] | None]:
+        return [lab.readout for lab in self.labs]
+
+    def for_labs(self) -> "Plan":
+        """All that a lab is told."""
+        return Plan(self.labels, self.dimension)
 
     def reply_format(self, lab: int) -> dict[str, tuple[int, ...]]:
         """The shape of each array of whole numbers in the lab's statistics."""
-        return {"counts": (FOLDS, len(self.labels), pauli_bases(self.qubits).rows)}
+        return {"counts": (FOLDS, len(self.labels), self.labs[lab].apparatus.rows)}
+
+
+def outline_of(counts: Table) -> Outline:
+    """What the lab discloses before its counts."""
+    readout = tuple(np.asarray(m, float) for m in counts.readout) if counts.readout else None
+    return Outline(counts.labels, counts.design.dimension, describe(counts.design), readout)
+
+
+def statistics_of(counts: Table, plan: Plan, rng: np.random.Generator) -> dict[str, Array]:
+    """The lab's reply: its counts, split at random into folds."""
+    if plan.dimension != counts.design.dimension or not set(counts.labels) <= set(plan.labels):
+        raise InputError("the fit's labels or dimension are not those of this lab's counts")
+    return {"counts": split(over_labels(counts.table, counts.labels, plan.labels), rng)}
+
+
+def over_labels(values: Array, own: Sequence[str], labels: Sequence[str]) -> Array:
+    """(own, rows) → (labels, rows), with 0 for the labels that are not among `own`."""
+    spread = np.zeros((len(labels), values.shape[1]), values.dtype)
+    spread[[labels.index(label) for label in own]] = values
+    return spread
 
 
 def agree(outlines: Sequence[Outline], names: Sequence[str]) -> Plan:
@@ -63,29 +101,27 @@ def agree(outlines: Sequence[Outline], names: Sequence[str]) -> Plan:
 
 
 def merge(outlines: Sequence[Outline], names: Sequence[str]) -> Plan:
-    """All the labs' labels, if their counts can be added."""
-    first, exposure, holder = outlines[0], dict[str, dict[str, float]](), dict[str, str]()
+    """All the labs' labels, if their outlines are sound and of one dimension."""
+    size = outlines[0].dimension
     for name, outline in zip(names, outlines, strict=True):
-        if outline.qubits != first.qubits:
+        if outline.dimension != size:
             raise InputError(
-                "the labs must have one number of qubits: "
-                f"{names[0]} has {first.qubits}, {name} has {outline.qubits}"
+                "the labs must have one dimension: "
+                f"{names[0]} has {size}, {name} has {outline.dimension}"
             )
-        if bool(outline.exposure) != bool(first.exposure):
-            raise InputError(
-                f"of {names[0]} and {name}, one counts whole bases and one single projectors; "
-                "labs that are pooled must do the same"
-            )
-        for label, own in outline.exposure.items():
-            other = exposure.setdefault(label, own)
-            holder.setdefault(label, name)
-            if own.keys() != other.keys() or any(abs(own[r] / other[r] - 1) > 1e-6 for r in own):
-                raise InputError(
-                    f"{holder[label]} and {name} differ in their projectors or relative exposures "
-                    f"for {label!r}; labs that are pooled must have the same"
-                )
+        try:
+            if len(set(outline.labels)) < len(outline.labels):
+                raise InputError("a label is listed twice")
+            outline.apparatus.check(len(outline.labels), size)
+            check_readout(outline.readout, size)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
     labels = distinct_labels([label for outline in outlines for label in outline.labels])
-    return Plan(labels, first.qubits, exposure)
+    if (cells := len(labels) * sum(outline.apparatus.rows for outline in outlines)) > MAX_CELLS:
+        raise InputError(
+            f"labels times rows may come to {MAX_CELLS:,} over all labs, got {cells:,}"
+        )
+    return Plan(labels, size, tuple(outlines))
 
 
 def distinct_labels(labels: Sequence[str]) -> tuple[str, ...]:

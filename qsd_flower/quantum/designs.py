@@ -1,14 +1,16 @@
 """The effects behind the rows of a table of counts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property, reduce
 from itertools import product
 
 import numpy as np
 
 from qsd_flower.arrays import Array, chunks
+from qsd_flower.errors import InputError
 from qsd_flower.quantum.paulis import PAULIS, basis_names
-from qsd_flower.quantum.products import Products
+from qsd_flower.quantum.products import Families, Products
 
 LETTERS = "DARLHV"  # the +1 and −1 eigenstates of X, of Y and of Z
 EIGENPROJECTORS = np.array([(PAULIS[0] + sign * p) / 2 for p in PAULIS[1:] for sign in (1, -1)])
@@ -21,14 +23,37 @@ class Design:
 
     A setting is a run of rows that share their shots: `starts` holds each one's first row, and
     `settings` its name. With no `exposure`, a setting's effects sum to the identity. With one, of
-    shape (labels, rows), each row was counted for its own time at one unknown brightness.
+    shape (labels, rows), each row was counted for its own time, at one unknown brightness for each
+    label and setting, on top of `background` (labels, rows) expected accidental counts.
+
+    `names` are the rows' names in messages. In a design that joins both kinds of setting, `whole`
+    (settings,) marks those of the first kind, whose exposure is 1.
     """
 
-    effects: Products
+    effects: Products | Families
     order: Array
     starts: Array
     settings: tuple[str, ...]
     exposure: Array | None = None
+    background: Array | None = None
+    names: tuple[str, ...] | None = None
+    whole: Array | None = None
+
+    @property
+    def families(self) -> tuple[Products, ...]:
+        return self.effects.members if isinstance(self.effects, Families) else (self.effects,)
+
+    @property
+    def timed(self) -> Array:
+        """Which settings have an unknown brightness: (settings,)."""
+        if self.whole is None:
+            return np.full(len(self.starts), self.exposure is not None)
+        return ~self.whole
+
+    @cached_property
+    def lengths(self) -> Array:
+        """The number of rows in each setting: (settings,)."""
+        return np.diff(self.starts, append=self.rows)
 
     @property
     def rows(self) -> int:
@@ -58,7 +83,7 @@ class Design:
 
     def totals(self, values: Array) -> Array:
         """For each row, the sum over its setting: (..., rows) → (..., rows)."""
-        return self.by_setting(values).repeat(np.diff(self.starts, append=self.rows), axis=-1)
+        return self.by_setting(values).repeat(self.lengths, axis=-1)
 
     def trials(self, counts: Array) -> Array:
         """The w_r for which the mean counts are w_r Tr(E_r ρ), with the shape of `counts`.
@@ -76,8 +101,58 @@ class Design:
         return values / self.totals(values).clip(1e-300)
 
     def by_effect(self, values: Array) -> Array:
-        """(..., rows) in the order of `effects`."""
-        return values.take(np.argsort(self.order), axis=-1)
+        """The sum over each effect's rows: (..., rows) → (..., effects)."""
+        rows, firsts = self._by_effect
+        values = values.take(rows, axis=-1)
+        if len(firsts) < self.rows:
+            values = np.add.reduceat(values, firsts, axis=-1)
+        if len(firsts) == self.effects.count:
+            return values
+        spread = np.zeros((*values.shape[:-1], self.effects.count), values.dtype)
+        spread[..., self.order[rows[firsts]]] = values
+        return spread
+
+    def misread(self, matrices: Sequence[Array]) -> "Design":
+        """With a detector that reads j for i on subsystem q with chance `matrices[q][i, j]`.
+
+        A product needs a factor for each subsystem, which lists whole bases one after another.
+        Otherwise, each setting's rows must be the d strings of digits in order.
+        """
+        (effects,), confusions = self.families, [np.asarray(m, float) for m in matrices[::-1]]
+        sides = [len(matrix) for matrix in confusions]
+        if np.prod(sides) != self.dimension:
+            raise InputError(
+                f"readout: the matrices are for dimension {np.prod(sides)}, "
+                f"the counts for {self.dimension}"
+            )
+        factors, order = effects.factors, self.order
+        if len(factors) == 1 and self.exposure is None:
+            dense = _misread(factors[0][order], reduce(np.kron, confusions))
+            return replace(self, effects=Products([dense]), order=np.arange(self.rows))
+        if sides != [factor.shape[-1] for factor in factors]:
+            raise InputError("readout: expected one matrix for each subsystem")
+        return replace(self, effects=Products(list(map(_misread, factors, confusions))))
+
+    @cached_property
+    def _by_effect(self) -> tuple[Array, Array]:
+        """The rows sorted by their effects, and where each new effect starts among them."""
+        rows = np.argsort(self.order)
+        return rows, np.flatnonzero(np.diff(self.order[rows], prepend=-1))
+
+
+def _misread(effects: Array, confusion: Array) -> Array:
+    """E_j → Σ_i P(j | i) E_i in each basis among `effects` (n, m, m). An identity stays."""
+    size, result, start = len(confusion), effects.copy(), 0
+    while start < len(effects):
+        basis = effects[start : start + size]
+        if np.allclose(basis[0], np.eye(size), atol=1e-4):
+            start += 1
+            continue
+        if len(basis) < size or not np.allclose(basis.sum(axis=0), np.eye(size), atol=1e-4):
+            raise InputError(f"readout: it applies only to whole bases of {size} outcomes")
+        result[start : start + size] = np.tensordot(confusion.T, basis, 1)
+        start += size
+    return result
 
 
 @cache
@@ -92,7 +167,8 @@ def pauli_bases(qubits: int) -> Design:
 def projectors(qubits: int, exposure: Array) -> Design:
     """The rows of `pauli_bases`, counted one at a time for `exposure` (labels, rows)."""
     bases = pauli_bases(qubits)
-    return replace(bases, starts=np.array([0]), settings=("projectors",), exposure=exposure)
+    names = tuple(projector_rows(qubits))
+    return Design(bases.effects, bases.order, np.array([0]), ("projectors",), exposure, names=names)
 
 
 @cache
