@@ -1,7 +1,7 @@
 """What a measurement is worth on the labs' counts, to all of them and to each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -10,11 +10,12 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.inference.copies import refuse_copies
-from qsd_flower.inference.disagreement import Disagreement, find_disagreements
-from qsd_flower.inference.estimation import likeliest_states
-from qsd_flower.inference.holdout import Estimate, estimate_success, training_tables
+from qsd_flower.inference.disagreement import FALSE_ALARM, Disagreement, find_disagreements
+from qsd_flower.inference.estimation import cross_validation_states, likeliest_states
+from qsd_flower.inference.holdout import Estimate, estimate_success
 from qsd_flower.inference.misfit import find_misfit, refuse_impossible, success_is_impossible
 from qsd_flower.inference.plan import Plan, Table, merge, outline_of, over_labels
+from qsd_flower.inference.pooling import Pool, pool_labs
 from qsd_flower.inference.support import Frame, best_supported_povm, describe_missing
 from qsd_flower.quantum.ensemble import checked_priors
 from qsd_flower.quantum.optimum import success_probability
@@ -50,41 +51,54 @@ class Assessment:
     labs: list[LabAssessment]
 
 
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    """The likeliest `states` for the pooled counts, and what `povm` scored on those."""
+
+    labels: tuple[str, ...]
+    frame: Frame
+    states: Array
+    povm: Array
+    estimate: Estimate
+
+
 def assess(
     plan: Plan, statistics: Sequence[Mapping[str, Array]], priors: Priors, names: Sequence[str]
 ) -> Assessment:
     """Fit one measurement to every lab's `Counts.statistics`, and cross-validate it."""
-    design = plan.labs[0].apparatus.design()
-    folds = np.array([own["counts"] for own in statistics], np.int64)
-    tables, pooled_folds = folds.sum(axis=1), folds.sum(axis=0)
+    pool, folds = (
+        pool_labs(plan, names),
+        [np.asarray(own["counts"], np.int64) for own in statistics],
+    )
     for name, own in zip(names, folds, strict=True):
         if own.min() < 0 or not own.any():
             raise InputError(f"{name}: counts must be 0 or more, and not all 0")
-    refuse_copies(design, tables, names)
-    pooled = tables.sum(axis=0)
+    tables, pooled_folds = [own.sum(axis=0) for own in folds], pool.add(folds)
+    _check_tables(pool, tables, names)
+    design, pooled = pool.design, pooled_folds.sum(axis=0)
     weights, frame = resolve_priors(priors, plan, pooled), Frame(design, pooled)
     missing = describe_missing(frame, plan.labels)
-    states = likeliest_states(design, training_tables(pooled_folds))
+    states = cross_validation_states(design, pooled_folds)
     weighted = weights[:, None, None] * states
     povms = best_supported_povm(weighted, frame) if frame.is_informative else None
     if povms is None:
         raise InputError(f"these counts do not determine a best measurement: {missing}")
     held_out = estimate_success(frame, povms[1:], pooled_folds, weights)
-    _check_states(plan, tables, states[0], povms[0], held_out, weights, names)
+    disagreements = find_disagreements(pool, tables)
+    fitted = _Fitted(plan.labels, frame, states[0], povms[0], held_out)
+    _check_states(pool, tables, fitted, disagreements, names)
     in_sample = float(success_probability(povms[0], weighted[0]))
 
-    def assess_lab(name: str, own: Array, disagreement: Disagreement) -> LabAssessment:
-        table = own.sum(axis=0)
+    def assess_lab(lab: int) -> LabAssessment:
+        table = tables[lab]
         holds = table.any(axis=1)
         alone_in_sample: float | None = in_sample
         alone: float | None = held_out.success
         joined = held_out.success
         if len(names) > 1:
-            # A lab is scored on its own shots, and on the others' where it has none.
-            scored = np.where(design.totals(table) > 0, own, pooled_folds)
-            own_frame = Frame(design, scored.sum(axis=0))
+            own_frame, scored = _shots_that_score(pool, folds, lab, frame, pooled_folds)
             joined = estimate_success(own_frame, povms[1:], scored, weights).success
-            own_states = likeliest_states(design, training_tables(own))
+            own_states = cross_validation_states(pool.labs[lab], folds[lab])
             own_weighted = (weights * holds)[:, None, None] * own_states
             alone = alone_in_sample = None
             if (own_povms := best_supported_povm(own_weighted, frame)) is not None:
@@ -93,24 +107,28 @@ def assess(
         gain = None if alone is None else joined - alone
         shots, labels = int(table.sum()), int(holds.sum())
         return LabAssessment(
-            name, shots, labels, alone_in_sample, alone, joined, gain, disagreement
+            names[lab], shots, labels, alone_in_sample, alone, joined, gain, disagreements[lab]
         )
 
-    labs = list(map(assess_lab, names, folds, find_disagreements(design, tables)))
+    labs = list(map(assess_lab, range(len(names))))
     return Assessment(plan.labels, weights, povms[0], states[0], held_out, in_sample, missing, labs)
 
 
 def assess_povm(
-    plan: Plan, tables: Array, povm: Array, priors: Array, names: Sequence[str]
+    plan: Plan, tables: Sequence[Array], povm: Array, priors: Array, names: Sequence[str]
 ) -> Estimate:
-    """The success of `povm` on `tables` (labs, classes, rows), which it was not fitted to."""
-    design, pooled = plan.labs[0].apparatus.design(), tables.sum(axis=0)
-    refuse_copies(design, tables, names)
+    """The success of `povm` on each lab's table (classes, own rows), which it was not fitted to."""
+    pool = pool_labs(plan, names)
+    _check_tables(pool, tables, names)
+    design, pooled = pool.design, pool.add(tables)
     frame = Frame(design, pooled)
     if not frame.determines(povm):
         raise InputError(f"these counts cannot score it: {describe_missing(frame, plan.labels)}")
     estimate = estimate_success(frame, povm[None], pooled[None], priors)
-    _check_states(plan, tables, likeliest_states(design, pooled), povm, estimate, priors, names)
+    fitted = _Fitted(plan.labels, frame, likeliest_states(design, pooled), povm, estimate)
+    _check_states(
+        pool, tables, fitted, [] if pool.is_uniform else find_disagreements(pool, tables), names
+    )
     return estimate
 
 
@@ -128,9 +146,9 @@ def score_counts(
     for label in set(plan.labels) - set(labels):
         raise InputError(f"the measurement has no label {label!r}")
     plan = msgspec.structs.replace(plan, labels=tuple(labels))
-    tables = np.array([over_labels(counts.table, counts.labels, labels) for counts in labs])
+    tables = [over_labels(counts.table, counts.labels, labels) for counts in labs]
     if not isinstance(priors, np.ndarray):
-        priors = resolve_priors(priors, plan, tables.sum(axis=0))
+        priors = resolve_priors(priors, plan, np.concatenate(tables, axis=1))
     return assess_povm(plan, tables, povm, priors, names)
 
 
@@ -149,21 +167,63 @@ def resolve_priors(priors: Priors, plan: Plan, pooled: Array) -> Array:
     return checked_priors({str(label): prior for label, prior in priors.items()}, plan.labels)
 
 
+def _shots_that_score(
+    pool: Pool, folds: Sequence[Array], lab: int, frame: Frame, pooled_folds: Array
+) -> tuple[Frame, Array]:
+    """A lab's own shots, and the others' in the settings that it lacks and needs."""
+    own_frame = Frame(pool.labs[lab], folds[lab].sum(axis=0))
+    if own_frame.complete.all():
+        return own_frame, folds[lab]
+    design, own = pool.design, pool.add(folds, [lab])
+    is_own = (design.totals(own.sum(axis=0)) > 0) | own_frame.complete[:, None]
+    if (
+        design.background is not None
+        and (accidentals := pool.design_of([lab]).background) is not None
+    ):
+        design = replace(design, background=np.where(is_own, accidentals, design.background))
+    scored = np.where(is_own, own, pooled_folds)
+    own_frame = Frame(design, scored.sum(axis=0))
+    # A lab's few counts can leave its brightness unknown.
+    return (
+        (frame, pooled_folds)
+        if (own_frame.map.ranks < frame.map.ranks).any()
+        else (own_frame, scored)
+    )
+
+
+def _check_tables(pool: Pool, tables: Sequence[Array], names: Sequence[str]) -> None:
+    for name, design, table in zip(names, pool.labs, tables, strict=True):
+        if design.exposure is not None and table[design.exposure == 0].any():
+            raise InputError(f"{name}: a row with no exposure has counts")
+        if (table.any(axis=1) & (design.signal(table).sum(axis=1) <= 0)).any():
+            raise InputError(f"{name}: a label has no more counts than accidentals")
+    refuse_copies(pool.labs, tables, names)
+
+
 def _check_states(
-    plan: Plan,
-    tables: Array,
-    states: Array,
-    povm: Array,
-    estimate: Estimate,
-    priors: Array,
+    pool: Pool,
+    tables: Sequence[Array],
+    fitted: _Fitted,
+    disagreements: Sequence[Disagreement],
     names: Sequence[str],
 ) -> None:
-    """Refuse `tables` that no states give; `states` are the likeliest for their sum."""
-    design, pooled = plan.labs[0].apparatus.design(), tables.sum(axis=0)
-    own_states = likeliest_states(design, tables) if len(tables) > 1 else [states]
-    misfits = [find_misfit(design, *lab, pooled) for lab in zip(tables, own_states, strict=True)]
-    physical = float(success_probability(povm, priors[:, None, None] * states))
-    in_sample = estimate_success(Frame(design, pooled), povm[None], pooled[None], priors)
-    changes_success = success_is_impossible(physical, estimate, in_sample)
-    together = find_misfit(design, pooled, states, pooled)
-    refuse_impossible(misfits, together, changes_success, priors, plan.labels, names)
+    """Refuse `tables` that no states give."""
+    pooled, priors = pool.add(tables), fitted.estimate.priors
+    if len(tables) == 1:
+        own_states = fitted.states[None]
+    elif pool.is_uniform:
+        own_states = likeliest_states(pool.design, np.array(tables))
+    else:
+        own_states = np.array(list(map(likeliest_states, pool.labs, tables)))
+    labs = zip(pool.labs, tables, own_states, (pooled[:, rows] for rows in pool.rows), strict=True)
+    misfits = [find_misfit(*lab) for lab in labs]
+    together = find_misfit(pool.design, pooled, fitted.states, pooled)
+    # Like labs that differ add up to a mixed state. Unlike ones do not, and are only flagged.
+    if not pool.is_uniform and any(
+        own.p_value is not None and own.p_value < FALSE_ALARM for own in disagreements
+    ):
+        together = replace(together, p_value=1.0)
+    physical = float(success_probability(fitted.povm, priors[:, None, None] * fitted.states))
+    in_sample = estimate_success(fitted.frame, fitted.povm[None], pooled[None], priors)
+    changes_success = success_is_impossible(physical, fitted.estimate, in_sample)
+    refuse_impossible(misfits, together, changes_success, priors, fitted.labels, names)

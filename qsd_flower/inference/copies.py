@@ -11,7 +11,17 @@ from qsd_flower.quantum.designs import Design
 COINCIDENCE = 0.001  # the chance that any two independent tables are taken for copies
 
 
-def refuse_copies(design: Design, tables: Array, names: Sequence[str]) -> None:
+def refuse_copies(designs: Sequence[Design], tables: Sequence[Array], names: Sequence[str]) -> None:
+    """Compare all labs whose `tables` (classes, rows) have one layout, whatever their effects."""
+    alike: dict[bytes, list[int]] = {}
+    for lab, design in enumerate(designs):
+        alike.setdefault(design.lengths.tobytes(), []).append(lab)
+    for labs in alike.values():
+        own = np.array([tables[lab] for lab in labs])
+        _refuse_among(designs[labs[0]], own, [names[lab] for lab in labs])
+
+
+def _refuse_among(design: Design, tables: Array, names: Sequence[str]) -> None:
     """Refuse two of `tables` (labs, classes, rows) that match in more settings than chance can."""
     labs = len(tables)
     if labs < 2:

@@ -33,29 +33,27 @@ def split(table: Array, rng: np.random.Generator) -> Array:
     return np.ascontiguousarray(np.moveaxis(parts, -1, 0))
 
 
-def training_tables(folds: Array) -> Array:
-    """All the shots, then all but each fold's: (folds, ...) → (1 + folds, ...)."""
-    table = folds.sum(axis=0)
-    return np.concatenate([table[None], table - folds])
-
-
 def estimate_success(frame: Frame, povms: Array, folds: Array, priors: Array) -> Estimate:
     """Score `povms[f]` (classes, d, d) on `folds[f]` (classes, rows), whose sum `frame` is for.
 
     Tr(Eρ) is linear in the counts, so it needs no state estimate. It is divided by the same
     estimate of Tr ρ, which is 1 for whole bases, and the brightness for projectors.
     """
-    counts, by_class = folds.sum(axis=0), folds.swapaxes(0, 1)
-    unit = frame.worth(np.eye(frame.design.dimension)[None, None])
-    traces = (unit * counts[:, None]).sum(axis=-1, keepdims=True).clip(1e-9)
-    sums = sum(
-        frame.worth(povm[None]) @ fold[..., None] for povm, fold in zip(povms, folds, strict=True)
-    )
-    confusion = (sums / traces)[..., 0]
+    design, by_class = frame.design, folds.swapaxes(0, 1)
+    signal, classes = design.signal(folds.sum(axis=0))[:, None], np.arange(len(priors))
+    unit = frame.worth(np.eye(design.dimension)[None, None])
+    traces = (unit * signal).sum(axis=-1, keepdims=True).clip(1e-9)
+    confusion, right = np.zeros((len(priors),) * 2), np.empty(by_class.shape)
+    for index, (povm, fold) in enumerate(zip(povms, folds, strict=True)):
+        answers = frame.worth(povm[None])
+        confusion += (answers @ design.signal(fold, 1 / len(folds))[..., None] / traces)[..., 0]
+        right[:, index] = answers[classes, classes]
     linear = float(priors @ confusion.diagonal())
 
     # What one more count would add to the success, were it in each fold: (classes, folds, rows).
-    worth = frame.worth(povms.swapaxes(0, 1)) - confusion.diagonal()[:, None, None] * unit
+    worth = right - confusion.diagonal()[:, None, None] * unit
+    # A count also raises its setting's brightness, which lowers the worth of all the others.
+    worth -= frame.gauge[:, None] * design.totals(worth.mean(axis=1, keepdims=True) * signal)
     below, above = _margins(frame, priors[:, None, None] * worth / traces, by_class)
     success = min(max(linear, 0.0), 1.0)
     interval = max(success - below, 0.0), min(success + above, 1.0)
@@ -73,8 +71,10 @@ def _margins(frame: Frame, worth: Array, folds: Array) -> tuple[float, float]:
     shots, mean_worth = design.totals(counts), worth.mean(axis=1, keepdims=True)
     observed = design.shares(counts + PSEUDO_SHOTS * design.shares(frame.trials[:, None]))
 
+    fixed = ~design.timed.repeat(design.lengths)  # elsewhere, the total is itself random
+
     def variance(values: Array, frequency: Array) -> float:
-        spread = values - design.totals(frequency * values)
+        spread = values - fixed * design.totals(frequency * values)
         return float((shots * frequency * spread**2).sum(axis=(0, 2)).mean())
 
     def deviation(tilt: float) -> float:

@@ -35,7 +35,7 @@ def find_misfit(design: Design, counts: Array, states: Array, pooled: Array) -> 
     from scipy.special import chdtrc
 
     shots, observed = design.totals(1.0 * counts), design.shares(counts)
-    p = design.shares(design.trials(counts) * design.probabilities(states).clip(0))
+    p = design.shares(design.means(counts, states))
     # Half a shot under each expected count keeps rare outcomes from raising a false alarm.
     chi_square = ((counts - shots * p) ** 2 / (shots * p + 0.5)).sum(axis=1)
     freedom = (shots * p * (1 - p) / (shots * p + 0.5)).sum(axis=1).clip(1)

@@ -1,74 +1,79 @@
 """What the measured rows determine, and the best measurement within that."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from qsd_flower.arrays import Array
-from qsd_flower.quantum.designs import Design, projector_rows
+from qsd_flower.inference.frames import DENSE_DIMENSION, frame_map
+from qsd_flower.quantum.designs import Design
+from qsd_flower.quantum.hermitian import from_coordinates
 from qsd_flower.quantum.optimum import optimal_povm
-from qsd_flower.quantum.paulis import expectations, from_expectations
+
+ROUNDING = 1e-7
+ADD_A_BASIS = "count every projector of one basis"
+SOLVER_GAP, LARGE_SOLVER_GAP = 1e-8, 1e-5  # the second above `DENSE_DIMENSION`
 
 
 class Frame:
-    """The map F(A) = Σ_r w_r Tr(E_r A) E_r of each label, for `counts` (labels, rows).
+    """What `counts` (labels, rows) determine: Tr(Aρ), for just the A in the range of `map`.
 
-    The counts determine Tr(Aρ) for just the A in its range. It is held by its eigenvalues and
-    eigenvectors over the Pauli strings; whole Pauli bases make it diagonal, and need no vectors.
+    Where settings of unknown brightness join others, each finds its own from its estimate of Tr ρ,
+    which is Σ_r `gauge`_r n_r = 1 over its rows. One that cannot is `unused` (labels, settings).
     """
 
     def __init__(self, design: Design, counts: Array) -> None:
         self.design, self.trials = design, design.trials(counts)
-        strings = design.dimension**2
-        probe = np.sqrt(np.arange(1, strings + 1) / strings)
-        values, probed = self._applied(np.array([np.ones(strings), probe])).swapaxes(0, 1)
-        noise = 1e-13 * np.abs(values).max(axis=1, keepdims=True)
-        self._vectors = None
-        if (np.abs(probed - values * probe) > noise).any():
-            values, self._vectors = np.linalg.eigh(self._applied(np.eye(strings)))
-        self._known = values > 10 * noise
-        self._inverse = self._known / np.where(self._known, values, 1)
+        self.gauge = np.zeros(counts.shape)
+        self.unused = np.zeros((len(counts), len(design.starts)), bool)
+        if len(design.starts) > 1:
+            for setting in np.flatnonzero(design.timed & design.by_setting(counts).any(axis=0)):
+                self._find_brightness(setting, counts)
+        self.map = frame_map(design, self.trials)
+        self.complete = self.map.ranks == design.dimension**2  # (labels,)
 
     def worth(self, operators: Array) -> Array:
         """What one count adds to the least-squares estimate of Tr(Aρ), which has no bias.
 
         That is Tr(E_r F⁻¹(A)), with each label's F: (labels or 1, n, d, d) → (labels, n, rows).
         """
-        values, inverse = expectations(operators), self._inverse[:, None]
-        if self._vectors is None:
-            return self.design.probabilities(from_expectations(values * inverse))
-        solved = (values @ self._vectors * inverse) @ self._vectors.swapaxes(1, 2)
-        return self.design.probabilities(from_expectations(solved))
+        return self.design.probabilities(self.map.solve(operators)) * (self.trials > 0)[:, None]
 
     def known_part(self, operators: Array) -> Array:
         """The projection of each of (..., d, d) on what is determined for every label."""
-        values = expectations(operators)
-        if self._vectors is None:
-            return from_expectations(values * self._known.all(axis=0))
-        return from_expectations(values @ self._common @ self._common.T)
+        if self.complete.all():
+            return operators
+        flat = operators.reshape(-1, *operators.shape[-2:])
+        return self.map.project_on_all(flat).reshape(operators.shape)
 
     def determines(self, operators: Array) -> bool:
         """Whether Tr(Aρ) is determined for every label, and each A in (..., d, d)."""
-        return bool(np.abs(self.known_part(operators) - operators).max() < 1e-7)
+        return bool(np.abs(self.known_part(operators) - operators).max() < ROUNDING)
+
+    @property
+    def has_traces(self) -> Array:
+        """Whether each label's Tr ρ, and so its brightness, is determined: (labels,)."""
+        identity = np.eye(self.design.dimension)[None]
+        return np.abs(self.map.project(identity) - identity).max(axis=(1, 2, 3)) < ROUNDING
 
     @property
     def is_informative(self) -> bool:
         """Whether the states' traces are determined, and something more."""
-        shared = self._known.all(axis=0).sum() if self._vectors is None else self._common.shape[1]
-        return shared > 1 and self.determines(np.eye(self.design.dimension))
+        size = self.design.dimension
+        known = self.known_part(from_coordinates(np.random.default_rng(0).normal(size=size**2)))
+        beyond_trace = known - np.trace(known) * np.eye(size) / size
+        return bool(np.abs(beyond_trace).max() > ROUNDING and self.has_traces.all())
 
-    @cached_property
-    def _common(self) -> Array:
-        """An orthonormal basis (strings, m) of the intersection of the labels' ranges."""
-        assert self._vectors is not None
-        unknown = self._vectors * ~self._known[:, None]
-        values, vectors = np.linalg.eigh((unknown @ unknown.swapaxes(1, 2)).sum(axis=0))
-        return vectors[:, values < 1e-8]
-
-    def _applied(self, values: Array) -> Array:
-        """F in Pauli coordinates: (n, strings) → (labels, n, strings)."""
-        return expectations(self.design.gram(self.trials, from_expectations(values)[None]))
+    def _find_brightness(self, setting: int, counts: Array) -> None:
+        design, rows = self.design.part(np.arange(len(self.design.starts)) == setting)
+        alone = Frame(design, own := counts[:, rows])
+        usable = alone.has_traces
+        unit = alone.worth(usable[:, None, None, None] * np.eye(design.dimension))[:, 0]
+        scale = (unit * design.signal(own)).sum(axis=1, keepdims=True)
+        usable &= scale[:, 0] > 1e-9
+        self.trials[:, rows] *= scale * usable[:, None]
+        self.gauge[:, rows] = unit * usable[:, None] / scale.clip(1e-9)
+        self.unused[:, setting] = ~usable & own.any(axis=1)
 
 
 def best_supported_povm(weighted: Array, frame: Frame) -> Array | None:
@@ -77,29 +82,42 @@ def best_supported_povm(weighted: Array, frame: Frame) -> Array | None:
     No such POVM beats the optimum for the states' known parts, so where the known part of that
     optimum is itself a POVM, it is the best. Where it is not, the result is None.
     """
+    gap = SOLVER_GAP if weighted.shape[-1] <= DENSE_DIMENSION else LARGE_SOLVER_GAP
     visible = frame.known_part(weighted)
     # The solver needs positive operators, and a shift common to all classes changes no optimum.
     lowest = np.linalg.eigvalsh(visible).min(initial=0)
-    povm = frame.known_part(optimal_povm(visible - lowest * np.eye(visible.shape[-1])))
+    povm = frame.known_part(optimal_povm(visible - lowest * np.eye(visible.shape[-1]), gap=gap))
     return povm if np.linalg.eigvalsh(povm).min() > -1e-6 else None
 
 
 def describe_missing(frame: Frame, labels: Sequence[str]) -> str:
-    """Which bases or projectors each label lacks; empty if none is needed."""
-    design, size = frame.design, frame.design.dimension
-    if design.exposure is None:
-        names, measured = list(design.settings), design.by_setting(frame.trials) > 0
-    elif frame.determines(from_expectations(np.eye(size**2))):
+    """What each label lacks; empty if the counts determine every state."""
+    design, full = frame.design, frame.design.dimension**2
+    if frame.complete.all():
         return ""
+    if design.names is not None and design.exposure is not None:
+        names, measured = np.array(design.names), frame.trials > 0
     else:
-        names, measured = list(projector_rows(size.bit_length() - 1)), frame.trials > 0
-    lacking: dict[tuple[str, ...], list[str]] = {}
-    for label, has in zip(labels, measured, strict=True):
-        if not has.all():
-            lacking.setdefault(tuple(np.array(names)[~has]), []).append(repr(label))
-    return "; ".join(
-        f"no shots of {_some(owners)} in {_some(rows)}" for rows, owners in lacking.items()
-    )
+        names, measured = np.array(design.settings), design.by_setting(frame.trials) > 0
+    has_traces, lacking = frame.has_traces, dict[str, list[str]]()
+    for k in np.flatnonzero(~frame.complete):
+        gaps = []
+        if frame.unused[k].any():
+            unused = _some(np.array(design.settings)[frame.unused[k]].tolist())
+            gaps.append(f"in {unused}, the brightness of \0 is unknown: {ADD_A_BASIS}")
+        elif not frame.trials[k].any():
+            gaps.append(f"no shots of \0 in {_some(names.tolist())}")
+        else:
+            if not measured[k].all():
+                gaps.append(f"no shots of \0 in {_some(names[~measured[k]].tolist())}")
+            elif has_traces[k]:
+                rank = f"{'' if frame.map.is_exact else 'at most '}{frame.map.ranks[k] - 1:.0f}"
+                gaps.append(f"the effects determine {rank} of the {full - 1} parameters of \0")
+            if not has_traces[k]:
+                gaps.append(f"the brightness of \0 is unknown: {ADD_A_BASIS}")
+        for gap in gaps:
+            lacking.setdefault(gap, []).append(repr(labels[k]))
+    return "; ".join(gap.replace("\0", _some(owners)) for gap, owners in lacking.items())
 
 
 def _some(items: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from qsd_flower.quantum.products import Families, Products
 LETTERS = "DARLHV"  # the +1 and −1 eigenstates of X, of Y and of Z
 EIGENPROJECTORS = np.array([(PAULIS[0] + sign * p) / 2 for p in PAULIS[1:] for sign in (1, -1)])
 NUMBERS_AT_ONCE = 1 << 20
+BRIGHTNESS_STEPS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,13 +89,70 @@ class Design:
     def trials(self, counts: Array) -> Array:
         """The w_r for which the mean counts are w_r Tr(E_r ρ), with the shape of `counts`.
 
-        They are a setting's shots. From exposures, they are right up to a factor for each label.
+        They are a setting's shots. From exposures, they are right up to a factor for each label
+        and setting.
         """
         totals = self.totals(counts).astype(float)
         if self.exposure is None:
             return totals
         mixed = self.exposure * self.probabilities(np.eye(self.dimension) / self.dimension)
         return totals * self.exposure / self.totals(mixed).clip(1e-300)
+
+    def likeliest_trials(self, counts: Array, probabilities: Array) -> Array:
+        """`trials` at the likeliest brightnesses, given Tr(E_r ρ): two of (..., rows) → the same."""
+        if self.exposure is None:
+            return self.trials(counts)
+        signal = self.exposure * probabilities
+        total = self.by_setting(signal).clip(1e-300)
+        brightness = self.by_setting(counts) / total
+        if self.background is not None:
+            brightness = np.maximum(
+                brightness - self.by_setting(self.background) / total, brightness / 1000
+            )
+            for _ in range(BRIGHTNESS_STEPS):  # Newton's method
+                means = brightness.repeat(self.lengths, axis=-1) * signal + self.background
+                ratio = signal / means.clip(1e-100)
+                slope = self.by_setting(counts * ratio) - total
+                curvature = self.by_setting(counts * ratio**2).clip(1e-100)
+                brightness = np.maximum(brightness + slope / curvature, brightness / 4)
+        return brightness.repeat(self.lengths, axis=-1) * self.exposure
+
+    def means(self, counts: Array, states: Array) -> Array:
+        """The counts (..., rows) to expect of `states` (..., d, d), given the table."""
+        probabilities = self.probabilities(states).clip(0)
+        means = self.likeliest_trials(counts, probabilities) * probabilities
+        return means if self.background is None else means + self.background
+
+    def signal(self, counts: Array, share: float = 1) -> Array:
+        """`counts` less the accidentals of that `share` of the time."""
+        return counts if self.background is None else counts - share * self.background
+
+    def counted(self, exposure: Array, background: Array | None) -> "Design":
+        """The same rows at other exposures, without sorting them again."""
+        design = replace(self, exposure=exposure, background=background)
+        vars(design)["_by_effect"] = self._by_effect
+        return design
+
+    def part(self, settings: Array) -> tuple["Design", Array]:
+        """Only the `settings` (settings,) that are marked, and the indices of their rows."""
+        rows = np.flatnonzero(settings.repeat(self.lengths))
+        if settings.all():
+            return self, rows
+        offsets = np.cumsum([0, *(family.count for family in self.families)])
+        family = np.searchsorted(offsets, self.order[rows], side="right") - 1
+        used, place = np.unique(family, return_inverse=True)
+        effects = Families([self.families[index] for index in used])
+        is_timed = self.exposure is not None and self.timed[settings].any()
+        design = Design(
+            effects if len(used) > 1 else effects.members[0],
+            self.order[rows] - offsets[family] + effects.offsets[place],
+            np.cumsum(self.lengths[settings]) - self.lengths[settings],
+            tuple(compress(self.settings, settings)),
+            self.exposure[..., rows] if is_timed and self.exposure is not None else None,
+            self.background[..., rows] if is_timed and self.background is not None else None,
+            whole=~self.timed[settings],
+        )
+        return design, rows
 
     def shares(self, values: Array) -> Array:
         """Each row's share of its setting, or 0 where that is empty: (..., rows) → (..., rows)."""

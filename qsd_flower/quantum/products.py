@@ -56,10 +56,6 @@ class Products:
         shape = (*weights.shape[:-1], self.dimension, self.dimension)
         return values.transpose(self._unpaired).reshape(shape)
 
-    def equals(self, other: "Products") -> bool:
-        pairs = zip(self.factors, other.factors, strict=False)
-        return self.dimension == other.dimension and all(np.array_equal(*pair) for pair in pairs)
-
 
 class Families:
     """Several `Products` of one dimension, end to end."""

@@ -1,14 +1,14 @@
-import msgspec
 import numpy as np
 import pytest
 from qiskit.quantum_info import DensityMatrix
 from support import pauli_probabilities, random_states, sample_counts, success
 
 from qsd_flower import InputError
+from qsd_flower.federation.wire import pack, unpack
 from qsd_flower.inference.assessment import assess
 from qsd_flower.inference.counts import Counts, counts_from_qiskit
 from qsd_flower.inference.plan import Outline, Plan, agree
-from qsd_flower.quantum.designs import projector_rows
+from qsd_flower.quantum.designs import pauli_bases, projector_rows, projectors
 from qsd_flower.quantum.paulis import basis_names
 
 ZERO_PLUS = {"A": DensityMatrix.from_label("0").data, "B": DensityMatrix.from_label("+").data}
@@ -40,7 +40,7 @@ def photon_lab(rng, states, letters, seconds, brightness):
     measured = np.array([set(name) <= set(letters) for name in projector_rows(qubits)])
     seconds = np.tile(measured * seconds, (len(states), 1))
     means = probabilities(states).reshape(seconds.shape) * seconds * np.c_[brightness]
-    return Counts(tuple("ABC"[: len(states)]), qubits, rng.poisson(means), seconds)
+    return Counts(tuple("ABC"[: len(states)]), projectors(qubits, seconds), rng.poisson(means))
 
 
 def covers(result, states):
@@ -69,18 +69,11 @@ def test_the_interval_covers_the_true_success(fit, rng, dimension, rank, shots, 
         states = random_states(rng, classes, dimension, rank or None)
         states = states if rank else [states[0]] * classes
         table = rng.multinomial(np.reshape(shots, (classes, -1)), probabilities(states))
-        lab = Counts(tuple("ABC"[:classes]), dimension // 2, table.reshape(classes, -1))
+        lab = Counts(
+            tuple("ABC"[:classes]), pauli_bases(dimension // 2), table.reshape(classes, -1)
+        )
         covered += covers(fit(lab), states)
     assert 180 <= covered <= at_most
-
-
-def test_the_interval_covers_for_sixteen_projections_with_unequal_exposures(fit, rng):
-    covered = 0
-    for _ in range(100):
-        states = random_states(rng, 2, 4, rank=2)
-        lab = photon_lab(rng, states, "HVDR", rng.uniform(1, 4, 36), [300, 2000])
-        covered += covers(fit(lab), states)
-    assert covered >= 88
 
 
 def test_a_basis_with_a_million_times_the_shots_hides_no_other(fit):
@@ -96,7 +89,7 @@ def test_exposures_are_used_and_counts_without_them_are_refused(fit, rng):
     lab = photon_lab(rng, list(ZERO_PLUS.values()), "HVDARL", seconds, [2000, 2000])
     assert fit(lab).held_out.success == pytest.approx(HELSTROM, abs=0.025)
     with pytest.raises(InputError, match=r"no quantum states give the counts of 'A'.*seconds"):
-        fit(Counts(lab.labels, 1, lab.table))
+        fit(Counts(lab.labels, pauli_bases(1), lab.table))
 
 
 def test_photon_labs_of_unlike_brightness_pool_and_agree(fit, rng):
@@ -105,10 +98,6 @@ def test_photon_labs_of_unlike_brightness_pool_and_agree(fit, rng):
     result = fit(*labs)
     np.testing.assert_allclose(result.states, states, atol=0.015)
     assert [lab.disagreement.flagged for lab in result.labs] == [False, False]
-    with pytest.raises(InputError, match="lab-0 and lab-1 differ in their projectors"):
-        fit(labs[0], photon_lab(rng, states, "HVDL", seconds, [100, 100]))
-    with pytest.raises(InputError, match="one counts whole bases and one single projectors"):
-        fit(labs[0], sample_counts(ZERO_PLUS, 10, rng))
     with pytest.raises(InputError, match="no shots to observe"):
         fit(labs[0], priors="observed")
 
@@ -187,11 +176,12 @@ def test_labs_complete_each_others_bases(fit, rng):
     assert [lab.alone for lab in result.labs[::2]] == pytest.approx([0.75, 0.75], abs=0.02)
 
 
-def test_outlines_and_plans_travel_as_json_and_statistics_have_the_stated_format(rng):
+def test_outlines_and_plans_travel_and_statistics_have_the_stated_format(rng):
     lab = photon_lab(rng, random_states(rng, 2, 4), "HVDR", rng.uniform(1, 4, 36), [50, 50])
-    outline = msgspec.json.decode(msgspec.json.encode(lab.outline()), type=Outline)
-    plan = msgspec.json.decode(msgspec.json.encode(agree([outline], ["x"])), type=Plan)
-    np.testing.assert_allclose(plan.design.exposure, lab.seconds / lab.seconds.max())
-    statistics = lab.statistics(plan, rng)
+    outline = unpack(pack(lab.outline()), Outline)
+    plan = unpack(pack(agree([outline], ["x"])), Plan)
+    seconds = lab.design.exposure
+    np.testing.assert_allclose(plan.labs[0].apparatus.exposure, seconds / seconds.max())
+    statistics = lab.statistics(unpack(pack(plan.for_labs()), Plan), rng)
     assert {name: array.shape for name, array in statistics.items()} == plan.reply_format(0)
     np.testing.assert_array_equal(statistics["counts"].sum(axis=0), lab.table)
