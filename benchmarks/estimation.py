@@ -56,7 +56,8 @@ def compare(case: str, design: Design, fitter: Fitter, count: int) -> Iterator[R
     def log_likelihood(states: np.ndarray) -> np.ndarray:
         return (tables * np.log(design.means(tables, states).clip(1e-300))).sum(axis=1)
 
-    ours = partial(likeliest_states, design)
+    # One qubit's fitters all reach the same maximum, so ours must go further than by default.
+    ours = partial(likeliest_states, design, tolerance=1e-6 if design.dimension == 2 else None)
     gains = log_likelihood(ours(tables)) - log_likelihood(theirs)
     for name, work in [
         ("one at a time", lambda: [ours(table) for table in tables]),
@@ -84,7 +85,9 @@ def pauli() -> Iterator[Row]:
     for qubits in (1, 2, 3, 4):
         settings = np.array([["ZXY".index(p) for p in name[::-1]] for name in basis_names(qubits)])
         count = TABLES_OF_A_FIT if qubits < 4 else 4
-        yield from compare(f"{qubits} qubits", pauli_bases(qubits), partial(fitter, settings), count)
+        yield from compare(
+            f"{qubits} qubits", pauli_bases(qubits), partial(fitter, settings), count
+        )
 
 
 def photons() -> Iterator[Row]:
@@ -99,7 +102,7 @@ def photons() -> Iterator[Row]:
         names = ["".join(name) for name in product(letters, repeat=qubits)]
         rows = [projector_rows(qubits)[name] for name in names]
         kets = np.array([np.concatenate([unit[letter] for letter in name]) for name in names])
-        design = projectors(qubits, np.isin(np.arange(6**qubits), rows)[None] * 1.0)
+        design = projectors(qubits, np.isin(np.arange(6**qubits), rows) * 1.0)
         count = TABLES_OF_A_FIT if qubits < 3 else 2
         yield from compare(f"{len(rows)} projectors", design, partial(fitter, kets, rows), count)
 
@@ -119,7 +122,9 @@ def timed_projectors(qubits: int, letters: str) -> Design:
 
 LARGE: dict[str, Callable[[], Design]] = {
     "6 qubits, 729 bases": lambda: pauli_bases(6),
-    "… with readout error": lambda: pauli_bases(6).misread([np.array([[98, 2], [6, 94]]) / 100] * 6),
+    "… with readout error": lambda: pauli_bases(6).misread(
+        [np.array([[98, 2], [6, 94]]) / 100] * 6
+    ),
     "6 qubits, 46,656 projectors": lambda: timed_projectors(6, "HVDARL"),
     "5 qubits, 1,024 projectors": lambda: timed_projectors(5, "HVDR"),
     "dimension 16, 17 random bases": lambda: random_bases(16),

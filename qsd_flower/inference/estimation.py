@@ -32,53 +32,44 @@ def estimate_states(counts: Array, *, tolerance: float) -> Array:
 
 
 def cross_validation_states(design: Design, folds: Array) -> Array:
-    """From all shots, then all but each fold's: (folds, labels, rows) → (1 + folds, labels, d, d)."""
-    table, kept = folds.sum(axis=0), 1 - 1 / len(folds)
-    if design.dimension <= SMALL:
-        shares = np.array([1, *[kept] * len(folds)])[:, None, None]
-        return likeliest_states(
-            _during(design, shares), np.concatenate([table[None], table - folds])
-        )
-    states = likeliest_states(design, table)
-    others = likeliest_states(_during(design, kept), table - folds, near=states)
-    return np.concatenate([states[None], others])
+    """From all shots, then all but each fold's: (folds, labels, rows) → (1 + folds, labels, d, d).
+
+    No fit starts from another. It would keep a trace of the shots that are to score it.
+    """
+    table = folds.sum(axis=0)
+    if design.background is not None:
+        shares = np.array([1, *[1 - 1 / len(folds)] * len(folds)])
+        design = replace(design, background=shares[:, None, None] * design.background)
+    return likeliest_states(design, np.concatenate([table[None], table - folds]))
 
 
-def likeliest_states(
-    design: Design, counts: Array, *, tolerance: float | None = None, near: Array | None = None
-) -> Array:
+def likeliest_states(design: Design, counts: Array, *, tolerance: float | None = None) -> Array:
     """(..., rows) → (..., d, d). With no counts, the state is maximally mixed.
 
     The default `tolerance` keeps numerical error to about a hundredth of the statistical one.
-    Gradient ascent, from the states `near` if given, settles evenly measured bases and large
-    tables cheaply. Newton's method takes the rest, up to dimension `LARGE`.
+    Gradient ascent settles evenly measured bases and large tables cheaply. Newton's method takes
+    the rest, up to dimension `LARGE`.
     """
     size, flat = design.dimension, counts.reshape(-1, design.rows)
     design = _each_table(design, lambda v: np.broadcast_to(v, counts.shape).reshape(flat.shape))
     shots = design.by_setting(flat)
     totals, most = shots.sum(axis=1), shots.max(axis=1, keepdims=True)
     ratio = most[:, 0] / np.where(shots > 0, shots, most).min(axis=1).clip(1)
-    # The statistical error of the gradient grows with the dimension.
-    default = 0.01 / np.sqrt(totals.clip(1e4)) * (size / 4 if size > LARGE else 1)
     # A setting with few shots adds little to the gradient, so its state needs a shorter one.
-    limits = (tolerance or default) * np.sqrt(EVEN / ratio.clip(EVEN))
+    limits = (tolerance or 0.01 / np.sqrt(totals.clip(1e4))) * np.sqrt(EVEN / ratio.clip(EVEN))
     factors, unsettled = _mixed(len(flat), size), totals > 0
     if design.exposure is None or size > SMALL:
         even = np.flatnonzero(unsettled & ((ratio <= STEEP) | (size > LARGE)))
-        if near is not None:
-            near = np.broadcast_to(near, (*counts.shape[:-1], size, size)).reshape(factors.shape)
         for part in chunks(len(even), design.effects.count * (size > LARGE), ROWS_AT_ONCE):
             own = even[part]
-            factors[own], unsettled[own] = _climb(
-                _tables(design, own), flat[own], limits[own], None if near is None else near[own]
-            )
+            factors[own], unsettled[own] = _climb(_tables(design, own), flat[own], limits[own])
     rest = np.flatnonzero(unsettled & (size <= LARGE))
     for part in chunks(len(rest), max(size**4, design.rows), NUMBERS_AT_ONCE):
         factors[rest[part]] = _newton(_tables(design, rest[part]), flat[rest[part]])
     return (factors @ dagger(factors)).reshape(*counts.shape[:-1], size, size)
 
 
-def _climb(design: Design, counts: Array, limits: Array, near: Array | None) -> tuple[Array, Array]:
+def _climb(design: Design, counts: Array, limits: Array) -> tuple[Array, Array]:
     """The factors A (n, d, d) of ρ = AA† for `counts` (n, rows), and which did not settle.
 
     For whole settings the gradient in A is (R − 1)A, with R = Σ_r (f_r / p_r) E_r for frequencies
@@ -93,10 +84,9 @@ def _climb(design: Design, counts: Array, limits: Array, near: Array | None) -> 
             own = frequencies if len(tables) == len(frequencies) else frequencies[tables]
             return effects.combine(own / probabilities) @ factors - factors
 
-        return _ascend(gradient, _start(near, len(counts), design.dimension), limits)
+        return _ascend(gradient, design.dimension, limits)
 
-    overall = design.combine(design.trials(counts) / totals)
-    inverse_root = _power(overall, -0.5)
+    inverse_root = _inverse_root(design.combine(design.trials(counts) / totals))
 
     def whitened_gradient(whitened: Array, tables: Array) -> Array:
         own, factors = _tables(design, tables), inverse_root[tables] @ whitened
@@ -105,16 +95,14 @@ def _climb(design: Design, counts: Array, limits: Array, near: Array | None) -> 
         slope = (counts[tables] / _with_accidentals(own, p, trials) - trials) / totals[tables]
         return inverse_root[tables] @ design.combine(slope) @ factors
 
-    if near is not None:
-        near = (root := _power(overall, 0.5)) @ near @ root
-    found, failed = _ascend(whitened_gradient, _start(near, len(counts), design.dimension), limits)
+    found, failed = _ascend(whitened_gradient, design.dimension, limits)
     return _normalised(inverse_root @ found), failed
 
 
-def _ascend(gradient_at: Gradient, start: Array, limits: Array) -> tuple[Array, Array]:
-    """Ascent with momentum from `start` (n, d, d), until the gradient is below `limits` (n,)."""
-    result, unsettled = start.copy(), np.arange(len(limits))
-    factors = ahead = start
+def _ascend(gradient_at: Gradient, size: int, limits: Array) -> tuple[Array, Array]:
+    """Ascent with momentum, until the gradient is shorter than `limits` (n,)."""
+    result, unsettled = _mixed(len(limits), size), np.arange(len(limits))
+    factors = ahead = result.copy()
     streak = np.zeros((len(limits), 1, 1))
     for _ in range(ASCENT_STEPS):
         if not len(unsettled):
@@ -187,13 +175,6 @@ def _with_accidentals(design: Design, p: Array, trials: Array) -> Array:
     return p if design.background is None else p + design.background / trials.clip(1e-30)
 
 
-def _during(design: Design, share: Array | float) -> Design:
-    """With the accidentals of a `share` of the time."""
-    if design.background is None:
-        return design
-    return replace(design, background=share * design.background)
-
-
 def _each_table(design: Design, change: Callable[[Array], Array]) -> Design:
     if design.exposure is None:
         return design
@@ -205,18 +186,11 @@ def _tables(design: Design, tables: Array) -> Design:
     return _each_table(design, lambda values: values[tables])
 
 
-def _start(near: Array | None, count: int, size: int) -> Array:
-    """Factors of full rank, since the ascent cannot raise a rank."""
-    if near is None:
-        return _mixed(count, size)
-    return _normalised(_normalised(_power(near, 0.5)) + 0.03 * _mixed(count, size))
-
-
-def _power(operators: Array, exponent: float) -> Array:
+def _inverse_root(operators: Array) -> Array:
     """Of positive operators (n, d, d), with 0 on their kernels."""
     values, vectors = np.linalg.eigh(operators)
     kept = values > 1e-12 * values[:, -1:]
-    return (vectors * (kept * np.where(kept, values, 1) ** exponent)[:, None]) @ dagger(vectors)
+    return (vectors * (kept * np.where(kept, values, 1) ** -0.5)[:, None]) @ dagger(vectors)
 
 
 def _step_length(rise: Array, changes: Array, weights: Array) -> Array:

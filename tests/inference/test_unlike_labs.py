@@ -15,7 +15,8 @@ from qsd_flower.federation.wire import pack, unpack
 from qsd_flower.inference import frames
 from qsd_flower.inference.assessment import assess, score_counts
 from qsd_flower.inference.counts import Counts
-from qsd_flower.inference.estimation import likeliest_states
+from qsd_flower.inference.estimation import cross_validation_states, likeliest_states
+from qsd_flower.inference.holdout import split
 from qsd_flower.inference.plan import Outline, agree
 from qsd_flower.inference.pooling import pool_labs
 from qsd_flower.inference.support import Frame
@@ -207,8 +208,8 @@ def test_a_large_projector_table_with_accidentals_gives_its_states(rng):
 @pytest.mark.parametrize(
     "measure",
     [
-        lambda rng, s: pauli_lab(rng, s, 1000, (*READOUT, *READOUT, READOUT[0])),
-        lambda rng, s: photon_lab(rng, s, "HVDARL", 1000, 10),
+        lambda rng, s: pauli_lab(rng, s, 10_000, (*READOUT, *READOUT, READOUT[0])),
+        lambda rng, s: photon_lab(rng, s, "HVDARL", 10_000, 100),
     ],
 )
 def test_five_qubits(rng, measure):
@@ -216,6 +217,13 @@ def test_five_qubits(rng, measure):
     result = fit(rng, measure(rng, states))
     assert result.held_out.success == pytest.approx(success(result.povm, states), abs=0.025)
     assert success(result.povm, states) > 0.9
+
+
+def test_a_folds_states_keep_no_trace_of_the_shots_that_score_them(rng):
+    lab = bases_lab(rng, ensemble(rng, 17))
+    folds = split(lab.table, rng)
+    alone = likeliest_states(lab.design, lab.table - folds[0])
+    np.testing.assert_allclose(cross_validation_states(lab.design, folds)[1], alone, atol=1e-8)
 
 
 def test_a_pauli_outline_is_small_and_labs_see_no_outline(rng):
