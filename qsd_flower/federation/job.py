@@ -1,6 +1,5 @@
 """A run's settings as the user gives them, and the protocol and world that follow from them."""
 
-import math
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -14,8 +13,9 @@ from qsd_flower.errors import InputError
 from qsd_flower.federation.order import Patience, Share, Train
 from qsd_flower.learning.methods.descent import AUTO, Descent
 from qsd_flower.learning.methods.method import Method, Task
-from qsd_flower.learning.protocol import MAX_TRAINING_QUBITS, Clients, Protocol
+from qsd_flower.learning.protocol import Clients, Protocol
 from qsd_flower.quantum.ansatz import Ansatz
+from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.noise import Depolarizing
 from qsd_flower.quantum.problems import Problem
@@ -76,13 +76,7 @@ class Job(Settings, tag=True):
 
     @property
     def qubits(self) -> int:
-        qubits = math.log2(self.ensemble.dimension)
-        if not qubits.is_integer() or qubits > MAX_TRAINING_QUBITS:
-            raise InputError(
-                f"problem: training needs 1 to {MAX_TRAINING_QUBITS} qubits, got dimension "
-                f"{self.ensemble.dimension}; `qsd-flower solve` takes any dimension"
-            )
-        return int(qubits)
+        return qubits_for(self.ensemble.dimension)
 
     @property
     def task(self) -> Task:
@@ -92,6 +86,7 @@ class Job(Settings, tag=True):
     def protocol(self) -> Protocol:
         return Protocol(
             labels=self.ensemble.labels,
+            dimension=self.ensemble.dimension,
             circuit=build(self.ansatz, Ansatz, "ansatz").circuit(self.qubits, self.classes),
             method=self.method,
             device=self.device,

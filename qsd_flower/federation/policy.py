@@ -104,7 +104,7 @@ class LabPolicy(Settings, kw_only=True):
         if not self.problem:
             return None
         own = read_ensemble(Path(self.problem.file))
-        if (own.labels, own.dimension) != (protocol.labels, 2**protocol.circuit.data_qubits):
+        if (own.labels, own.dimension) != (protocol.labels, protocol.dimension):
             raise InputError(
                 f"{self.problem.file}: needs the run's dimension and {protocol.labels}"
             )
@@ -127,9 +127,9 @@ class LabPolicy(Settings, kw_only=True):
         return drawn
 
     def preparation(self, protocol: Protocol, told: Preparation | None) -> Preparation:
-        size = 2**protocol.circuit.data_qubits
+        size = protocol.dimension
         if not told or told.states.shape != (protocol.classes, size, size):
-            raise Refusal("a simulated lab needs a state of the circuit's size for each label")
+            raise Refusal("a simulated lab needs a state of the run's dimension for each label")
         noise: Spec = {"channels": {}} | told.noise | self.noise
         for key, target in told.noise.get("channels", {}).items():
             if noise.get(key) == 0:  # an unused channel need not be installed

@@ -13,15 +13,17 @@ from qsd_flower.errors import InputError
 from qsd_flower.learning.methods.method import Method, Task
 from qsd_flower.quantum.ansatz import check_circuit
 from qsd_flower.quantum.circuit import Circuit
+from qsd_flower.quantum.embedding import qubits_for
+from qsd_flower.quantum.ensemble import MAX_DIMENSION
 
 MAX_ROUNDS = 100_000
 MAX_MESSAGES = 10_000_000
-MAX_TRAINING_QUBITS = 4
 Clients = Annotated[int, Meta(ge=1, le=100_000)]
 
 
 class Protocol(Settings):
     labels: Annotated[tuple[str, ...], Meta(min_length=1, max_length=255)]
+    dimension: Annotated[int, Meta(ge=2, le=MAX_DIMENSION)]
     circuit: Circuit
     method: Spec
     device: Spec
@@ -34,8 +36,10 @@ class Protocol(Settings):
     def __post_init__(self) -> None:
         check_per_client(self.samples, self.clients, "samples")
         check_circuit(self.circuit, self.classes)
-        if not 1 <= self.circuit.data_qubits <= MAX_TRAINING_QUBITS:
-            raise InputError(f"ansatz: data_qubits must be 1 to {MAX_TRAINING_QUBITS}")
+        if self.circuit.data_qubits != (qubits := qubits_for(self.dimension)):
+            raise InputError(
+                f"ansatz: data_qubits must be {qubits}, got {self.circuit.data_qubits}"
+            )
         if self.rounds > MAX_ROUNDS:
             raise InputError(
                 f"samples / sync_every: at most {MAX_ROUNDS:,} rounds, got {self.rounds:,}"
@@ -59,7 +63,13 @@ class Protocol(Settings):
     @cached_property
     def task(self) -> Task:
         return Task(
-            self.circuit, self.classes, self.clients, self.repeats, self.rounds, self.fit_ansatz
+            self.circuit,
+            self.dimension,
+            self.classes,
+            self.clients,
+            self.repeats,
+            self.rounds,
+            self.fit_ansatz,
         )
 
     @cached_property

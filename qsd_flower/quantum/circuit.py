@@ -76,10 +76,15 @@ class Circuit(msgspec.Struct, frozen=True, dict=True):
                 kets = apply_gate(gate, kets, cos[gate.parameter], sin[gate.parameter])
         return kets
 
-    def povm(self, angles: Array, classes: int) -> Array:
-        """E_k = ⟨0|U† Π_k U|0⟩ on the data qubits: (n, parameters) → (n, classes, d, d)."""
+    def povm(self, angles: Array, classes: int, dimension: int | None = None) -> Array:
+        """E_k = ⟨0|U† Π_k U|0⟩ on the data qubits: (n, parameters) → (n, classes, d, d).
+
+        A qudit has only their lowest `dimension` basis states.
+        """
         inputs = np.eye(
-            2**self.qubits, 2**self.data_qubits, dtype=float if self.is_real else complex
+            2**self.qubits,
+            dimension or 2**self.data_qubits,
+            dtype=float if self.is_real else complex,
         )
         isometry = self.evolve(np.repeat(inputs[..., None], len(angles), axis=-1), angles)
         answers = self.answer_of_outcome[self.outcome_of_basis_state]

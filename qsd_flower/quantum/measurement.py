@@ -11,6 +11,7 @@ from qsd_flower.arrays import Array, dagger
 from qsd_flower.errors import InputError
 from qsd_flower.files import lower_keys, read_document, write_json, write_text
 from qsd_flower.quantum.circuit import Circuit
+from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.quantum.ensemble import MAX_STATES, checked_priors, decode_entries, encode_matrix
 from qsd_flower.quantum.optimum import nearest_isometry
 
@@ -118,5 +119,5 @@ def dilate(povm: Array) -> Circuit:
     unitary[:, :size] = nearest_isometry(rows)
     gates = gates_of(qs_decomposition(unitary))
     padded = tuple(np.pad(answers, (0, 2**qubits - len(answers))).tolist())
-    data_qubits = (size - 1).bit_length()
+    data_qubits = qubits_for(size)
     return Circuit(data_qubits, qubits, gates, tuple(range(qubits)), padded)

@@ -18,6 +18,7 @@ from qsd_flower.components import (
     for_client,
 )
 from qsd_flower.errors import InputError
+from qsd_flower.quantum.embedding import embed
 from qsd_flower.quantum.paulis import PAULIS
 
 IDENTITY, X, Y, Z = PAULIS
@@ -33,12 +34,25 @@ class Channel(ABC):
     def kraus(self, strength: float) -> list[Array]:
         """The (2, 2) Kraus operators. Strength 0 means no noise."""
 
+    def on_qudit(self, states: Array, strength: float) -> Array:
+        """The noisy `states` (classes, d, d), where d is no power of two."""
+        raise InputError(
+            f"noise: {type(self).__name__} acts on qubits, and the states have dimension "
+            f"{states.shape[-1]}; a qudit takes noise.p and noise.readout"
+        )
+
 
 class Depolarizing(Channel):
     """ρ → (1 − p) ρ + (p/3)(XρX + YρY + ZρZ)."""
 
     def kraus(self, strength: float) -> list[Array]:
         return [np.sqrt(1 - strength) * IDENTITY, *(np.sqrt(strength / 3) * PAULIS[1:])]
+
+    def on_qudit(self, states: Array, strength: float) -> Array:
+        """With probability p, one of the d² − 1 Weyl operators other than the identity."""
+        size = states.shape[-1]
+        mixed = strength * size**2 / (size**2 - 1)
+        return (1 - mixed) * states + mixed * np.eye(size) / size
 
 
 class AmplitudeDamping(Channel):
@@ -131,3 +145,12 @@ class Source:
         for kraus in self.kraus_sets(at_readout=True):
             confusion = (np.abs(kraus) ** 2).sum(axis=0) @ confusion
         return np.array([confusion[1, 0], confusion[0, 1]])
+
+
+def make_source(states: Array, noise: Strengths) -> Source:
+    """A qudit's own noise comes first, and then it is embedded in qubits."""
+    if embed(states).shape == states.shape:
+        return Source(states, noise)
+    for kind, strength in noise:
+        states = states if kind.at_readout else kind().on_qudit(states, strength)
+    return Source(embed(states), tuple(one for one in noise if one[0].at_readout))

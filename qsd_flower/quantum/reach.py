@@ -36,7 +36,7 @@ def best_angles(
     """
     tries, count, parameters = starts.shape
     if parameters == 1:
-        povms = circuit.povm(THREE_ANGLES, weighted.shape[1])
+        povms = circuit.povm(THREE_ANGLES, *weighted.shape[1:3])
         middle, swing, phase = sinusoid(success_probability(povms[:, None], weighted))
         return phase[:, None], middle + swing
 

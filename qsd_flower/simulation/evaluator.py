@@ -124,6 +124,6 @@ class Evaluator:
         """Of a `part` of learners × repeats."""
         if learned.angles is not None:
             angles = learned.angles.reshape(-1, self.circuit.parameters)[part]
-            return self.circuit.povm(angles, self.protocol.classes)
+            return self.circuit.povm(angles, self.protocol.classes, self.protocol.dimension)
         assert learned.povm is not None
         return learned.povm[part]

@@ -10,7 +10,7 @@ from qsd_flower.arrays import Array
 from qsd_flower.components import Probability, Settings, Spec
 from qsd_flower.learning.protocol import Protocol
 from qsd_flower.quantum.ensemble import Ensemble
-from qsd_flower.quantum.noise import Source, noise_of_clients
+from qsd_flower.quantum.noise import Source, make_source, noise_of_clients
 from qsd_flower.simulation.faults import Faults
 
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -39,7 +39,7 @@ class Preparation(Settings):
     def sources(self) -> list[Source]:
         """One per client. Clients with the same noise share one, and so share its caches."""
         noises = noise_of_clients(self.noise, self.clients)
-        shared = {noise: Source(self.states, noise) for noise in set(noises)}
+        shared = {noise: make_source(self.states, noise) for noise in set(noises)}
         return [shared[noise] for noise in noises]
 
 
@@ -60,6 +60,7 @@ class World(Settings):
             ):
                 weights[source] = weights.get(source, 0) + samples
             states = np.average([source.states for source in weights], 0, list(weights.values()))
+            states = states[:, : protocol.dimension, : protocol.dimension]
         return Ensemble(protocol.labels, np.array(self.population.priors), states)
 
 

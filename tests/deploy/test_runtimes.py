@@ -120,6 +120,41 @@ def test_stock_supernodes_serve_as_labs_and_a_missing_one_is_named(tmp_path, mon
     assert rounds_of(there.out) == rounds_of(qsd_flower.run(*job, clients=1).out)
 
 
+def test_a_deployed_lab_holds_to_its_node_toml(tmp_path, monkeypatch):
+    monkeypatch.setenv("FLWR_HOME", str(tmp_path))
+    port = free_port()
+    own = {"partition-id": 0, "samples": 10, "shots": 100, "components": ["modest"]}
+    write_credentials(tmp_path, [own], address=f"127.0.0.1:{port}")
+    Path("labs/lab-0/calibrate.py").write_text(
+        "from qsd_flower.devices.born import NumpyDevice\n"
+        "open('ran', 'w').close()\nclass D(NumpyDevice): ...\n"
+    )
+    Path("labs/lab-0/modest.py").write_text(
+        "from qsd_flower.learning.methods.tomography import Tomography\n"
+        "class M(Tomography):\n    def most_shots(self, task): return 1\n"
+    )
+    job = ["runtime=deployment", f"runtime.address=127.0.0.1:{port}", "clients=1", "device=numpy"]
+    job += ["runtime.certificate=server/ca.crt", "samples=20", "repeats=2"]
+    with monkeypatch.context() as operator:
+        operator.setenv("PYTHONPATH", str(tmp_path / "labs/lab-0"))
+        monkeypatch.syspath_prepend("labs/lab-0")
+        server = ExitStack()
+        server.enter_context(superlink(tmp_path / "server", port))
+    with server:
+        lab = subprocess.Popen(["qsd-flower", "deploy", "lab", "labs/lab-0"])
+        server.callback(lab.wait)
+        server.callback(lab.terminate)
+        assert qsd_flower.run(*job, method="tomography").shots == 20
+        for words, refusal in [
+            ("method.shots=1000", "may take 60,000 shots"),
+            ("device._target_=calibrate.D", "not among the components"),
+            ("method=tomography method._target_=modest.M method.shots=6", "round 2.*used up"),
+        ]:
+            with pytest.raises(qsd_flower.FederationError, match=refusal):
+                qsd_flower.run(*job, *words.split())
+    assert not Path("labs/lab-0/ran").exists()
+
+
 @pytest.mark.ray
 def test_flower_simulation():
     config = 'samples=15 noise.p=0.1 out="there"'

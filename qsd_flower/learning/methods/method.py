@@ -27,6 +27,7 @@ class Task:
     """
 
     circuit: Circuit
+    dimension: int
     classes: int
     clients: int
     repeats: int

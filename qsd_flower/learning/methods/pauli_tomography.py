@@ -53,7 +53,7 @@ class PauliTomography(Method):
     def learned(self, task: Task, state: State) -> Learned:
         if "theta" in state:
             return Learned(angles=state["theta"][None])
-        weighted, gap = _weighted_states(state), _accuracy(state) / 10
+        weighted, gap = _weighted_states(task, state), _accuracy(state) / 10
         parts = chunks(len(weighted), state["counts"][0].size, COUNTS_AT_ONCE)
         return Learned(
             povm=np.concatenate([optimal_povm(weighted[part], gap=gap) for part in parts])
@@ -65,12 +65,15 @@ def _accuracy(state: State) -> float:
     return 0.01 / np.sqrt(state["counts"][0].sum())
 
 
-def _weighted_states(state: State) -> Array:
-    """The estimates of π_k ρ_k: (repeats, classes, d, d)."""
-    counts = state["counts"]
+def _weighted_states(task: Task, state: State) -> Array:
+    """The estimates of π_k ρ_k: (repeats, classes, d, d). A qudit's lie in its own subspace."""
+    counts, size = state["counts"], task.dimension
     parts = chunks(len(counts), counts[0].size, COUNTS_AT_ONCE)
-    states = [estimate_states(counts[part], tolerance=_accuracy(state)) for part in parts]
-    return state["priors"][..., None, None] * np.concatenate(states)
+    states = np.concatenate(
+        [estimate_states(counts[part], tolerance=_accuracy(state)) for part in parts]
+    )[..., :size, :size]
+    weights = state["priors"] / np.trace(states, axis1=2, axis2=3).real.clip(1e-12)
+    return weights[..., None, None] * states
 
 
 def _fitted_angles(task: Task, state: State) -> State:
@@ -81,7 +84,9 @@ def _fitted_angles(task: Task, state: State) -> State:
     if "theta" in state:
         starts = np.concatenate([state["theta"][None], starts])
     tolerance = 2 * _accuracy(state)
-    theta, _ = reach.best_angles(task.circuit, _weighted_states(state), starts, tolerance=tolerance)
+    theta, _ = reach.best_angles(
+        task.circuit, _weighted_states(task, state), starts, tolerance=tolerance
+    )
     return {"theta": theta, "fits": np.array(done)}
 
 
