@@ -56,8 +56,7 @@ def compare(case: str, design: Design, fitter: Fitter, count: int) -> Iterator[R
     def log_likelihood(states: np.ndarray) -> np.ndarray:
         return (tables * np.log(design.means(tables, states).clip(1e-300))).sum(axis=1)
 
-    # One qubit's fitters all reach the same maximum, so ours must go further than by default.
-    ours = partial(likeliest_states, design, tolerance=1e-6 if design.dimension == 2 else None)
+    ours = partial(likeliest_states, design)
     gains = log_likelihood(ours(tables)) - log_likelihood(theirs)
     for name, work in [
         ("one at a time", lambda: [ours(table) for table in tables]),
@@ -65,7 +64,7 @@ def compare(case: str, design: Design, fitter: Fitter, count: int) -> Iterator[R
     ]:
         row = against(f"{case}, {count} tables {name}", baseline, seconds(work, 3), target=10)
         figures = f"{row.figures}; log-likelihood {gains.min():+.2g} to {gains.max():+.2g}"
-        yield replace(row, figures=figures, met=bool(row.met and gains.min() > -1e-4))
+        yield replace(row, figures=figures, met=bool(row.met and gains.min() > -1e-5))
 
 
 def pauli() -> Iterator[Row]:
@@ -103,7 +102,7 @@ def photons() -> Iterator[Row]:
         rows = [projector_rows(qubits)[name] for name in names]
         kets = np.array([np.concatenate([unit[letter] for letter in name]) for name in names])
         design = projectors(qubits, np.isin(np.arange(6**qubits), rows) * 1.0)
-        count = TABLES_OF_A_FIT if qubits < 3 else 2
+        count = TABLES_OF_A_FIT if qubits < 3 else 1
         yield from compare(f"{len(rows)} projectors", design, partial(fitter, kets, rows), count)
 
 
@@ -142,7 +141,7 @@ def fit_large(case: str) -> tuple[float, float]:
 
 
 def large() -> Iterator[Row]:
-    """Four labels at 1,000 shots a basis: states, measurement and held-out score, but no circuit."""
+    """Four labels at 1,000 shots a basis: states, measurement and held-out score; no circuit."""
     for case in LARGE:
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             taken, peak = pool.apply(fit_large, (case,))

@@ -11,12 +11,14 @@ from dataclasses import replace
 import numpy as np
 
 from qsd_flower.arrays import Array, chunks, dagger
+from qsd_flower.inference.polishing import polish
 from qsd_flower.quantum.designs import NUMBERS_AT_ONCE, Design, pauli_bases
 from qsd_flower.quantum.hermitian import coordinates, from_coordinates
 
 ASCENT_STEPS = 3000
 NEWTON_STEPS = 200
 EVEN, STEEP = 10, 3000  # ratios of a table's most shots in a setting to its fewest
+TINY = 4  # the dimension up to which `polish` is quickest
 SMALL, LARGE = 8, 16  # dimensions up to which Newton's method is quick, and affordable
 ROWS_AT_ONCE = 1 << 17  # of large tables, so that a step stays in the cache
 
@@ -47,8 +49,9 @@ def likeliest_states(design: Design, counts: Array, *, tolerance: float | None =
     """(..., rows) → (..., d, d). With no counts, the state is maximally mixed.
 
     The default `tolerance` keeps numerical error to about a hundredth of the statistical one.
-    Gradient ascent settles evenly measured bases and large tables cheaply. Newton's method takes
-    the rest, up to dimension `LARGE`.
+    At that default, `polish` settles most tiny tables. Gradient ascent settles evenly measured
+    bases and large tables cheaply. Newton's method with a barrier takes the rest,
+    up to dimension `LARGE`.
     """
     size, flat = design.dimension, counts.reshape(-1, design.rows)
     design = _each_table(design, lambda v: np.broadcast_to(v, counts.shape).reshape(flat.shape))
@@ -58,7 +61,13 @@ def likeliest_states(design: Design, counts: Array, *, tolerance: float | None =
     # A setting with few shots adds little to the gradient, so its state needs a shorter one.
     limits = (tolerance or 0.01 / np.sqrt(totals.clip(1e4))) * np.sqrt(EVEN / ratio.clip(EVEN))
     factors, unsettled = _mixed(len(flat), size), totals > 0
-    if design.exposure is None or size > SMALL:
+    if tolerance is None and size <= TINY and (design.exposure is None or len(design.starts) == 1):
+        even = np.flatnonzero(unsettled & (ratio <= STEEP))
+        for part in chunks(len(even), 2 * size**2 * (design.rows + 2 * size**2), NUMBERS_AT_ONCE):
+            own = even[part]
+            found, unsettled[own] = polish(_tables(design, own), flat[own], limits[own])
+            factors[own] = _normalised(found)
+    if unsettled.any() and (design.exposure is None or size > SMALL):
         even = np.flatnonzero(unsettled & ((ratio <= STEEP) | (size > LARGE)))
         for part in chunks(len(even), design.effects.count * (size > LARGE), ROWS_AT_ONCE):
             own = even[part]

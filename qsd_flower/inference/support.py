@@ -28,7 +28,7 @@ class Frame:
         self.unused = np.zeros((len(counts), len(design.starts)), bool)
         if len(design.starts) > 1:
             for setting in np.flatnonzero(design.timed & design.by_setting(counts).any(axis=0)):
-                self._find_brightness(setting, counts)
+                self._find_brightness(int(setting), counts)
         self.map = frame_map(design, self.trials)
         self.complete = self.map.ranks == design.dimension**2  # (labels,)
 
@@ -100,7 +100,7 @@ def describe_missing(frame: Frame, labels: Sequence[str]) -> str:
     else:
         names, measured = np.array(design.settings), design.by_setting(frame.trials) > 0
     has_traces, lacking = frame.has_traces, dict[str, list[str]]()
-    for k in np.flatnonzero(~frame.complete):
+    for k in np.flatnonzero(~frame.complete).tolist():
         gaps = []
         if frame.unused[k].any():
             unused = _some(np.array(design.settings)[frame.unused[k]].tolist())

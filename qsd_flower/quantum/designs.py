@@ -99,7 +99,7 @@ class Design:
         return totals * self.exposure / self.totals(mixed).clip(1e-300)
 
     def likeliest_trials(self, counts: Array, probabilities: Array) -> Array:
-        """`trials` at the likeliest brightnesses, given Tr(E_r ρ): two of (..., rows) → the same."""
+        """`trials` at the likeliest brightnesses, given Tr(E_r ρ): all of (..., rows)."""
         if self.exposure is None:
             return self.trials(counts)
         signal = self.exposure * probabilities

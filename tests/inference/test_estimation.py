@@ -39,3 +39,19 @@ def test_no_state_is_likelier_than_the_estimate(rng, most):
         p = design.probabilities(likeliest_states(design, counts, tolerance=1e-7))
         ratio = design.combine(counts / p.clip(1e-300))
         assert np.linalg.eigvalsh(ratio)[-1] - counts.sum() < 0.05 + 1e-9 * most
+
+
+@pytest.mark.parametrize("shots", [2, 30, 10**6])
+@pytest.mark.parametrize(("qubits", "rank"), [(1, 1), (1, 2), (2, 1), (2, 4)])
+@pytest.mark.parametrize("timed", [False, True])
+def test_the_quick_path_for_tiny_tables_reaches_the_same_maximum(rng, qubits, rank, shots, timed):
+    chances = np.array([probabilities(state) for state in random_states(rng, 40, 2**qubits, rank)])
+    design, counts = pauli_bases(qubits), rng.multinomial(shots, chances).reshape(40, -1)
+    if timed:
+        design = projectors(qubits, 10 ** rng.uniform(-1, 1, counts.shape))
+        counts = rng.poisson(shots * design.exposure * chances.reshape(counts.shape))
+    quick, careful = (
+        (counts * np.log(design.means(counts, states).clip(1e-300))).sum(axis=1)
+        for states in (likeliest_states(design, counts, tolerance=t) for t in (None, 1e-8))
+    )
+    assert (careful - quick).max() < 0.01
