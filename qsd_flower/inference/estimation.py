@@ -58,8 +58,10 @@ def likeliest_states(design: Design, counts: Array, *, tolerance: float | None =
     shots = design.by_setting(flat)
     totals, most = shots.sum(axis=1), shots.max(axis=1, keepdims=True)
     ratio = most[:, 0] / np.where(shots > 0, shots, most).min(axis=1).clip(1)
+    # The gradient's own statistical error grows with the dimension.
+    default = 0.01 / np.sqrt(totals.clip(1e4)) * max(1, size / LARGE)
     # A setting with few shots adds little to the gradient, so its state needs a shorter one.
-    limits = (tolerance or 0.01 / np.sqrt(totals.clip(1e4))) * np.sqrt(EVEN / ratio.clip(EVEN))
+    limits = (tolerance or default) * np.sqrt(EVEN / ratio.clip(EVEN))
     factors, unsettled = _mixed(len(flat), size), totals > 0
     if tolerance is None and size <= TINY and (design.exposure is None or len(design.starts) == 1):
         even = np.flatnonzero(unsettled & (ratio <= STEEP))

@@ -100,7 +100,7 @@ CASES = {
         lambda rng, s: [photon_lab(rng, s), photon_lab(rng, s, "HVAL", 2000, 200)],
     ),
 }
-SLOW = {"sixteen projections", "accidentals", "sic and projectors", "two photon labs"}
+SLOW = {"sic and projectors", "two photon labs"}
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,6 @@ def test_the_interval_covers_the_true_success(rng, case):
         low, high = result.held_out.ci95
         covered += low <= success(result.povm, states) <= high
         flagged += any(lab.disagreement.flagged for lab in result.labs)
-    print(f"{case}: {covered} covered, {flagged} flagged")
     assert covered >= 180
     assert flagged <= 2
 
