@@ -85,7 +85,7 @@ class _Fit:
 
 def _fit(pool: Pool, tables: Sequence[Array], labs: Sequence[int]) -> _Fit:
     design, counts = pool.design_of(labs), pool.add(tables, labs)
-    design, rows = design.part(design.by_setting(counts).any(axis=0))
+    design, rows = design.part(design.by_setting(counts.sum(axis=0)) > 0)
     frame = Frame(design, counts[:, rows])
     counts = counts[:, rows] * (frame.trials > 0) * frame.has_traces[:, None]
     return _Fit(frame, counts, likeliest_states(design, counts))
