@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 
 from qsd_flower.errors import InputError
-from qsd_flower.inference.columns import WANTED, Columns, find_columns
+from qsd_flower.inference.readers.columns import WANTED, Columns, find_columns
 
 MAX_MEGABYTES = 1024
 MAX_EXCEL_MEGABYTES = 64  # unpacked
@@ -25,7 +25,20 @@ BLOCK = 1 << 23  # characters
 LARGE_BLOCK = 1 << 20  # from here, polars repays its import
 EXCEL = (".xlsx", ".xlsm")
 UNREAD = (".h5", ".hdf5", ".hdf", ".mat", ".npy", ".npz", ".parquet", ".xls", ".ods", ".json")
-FORMAT = f"save it as UTF-8 CSV or as .xlsx, with {WANTED}"
+
+
+class Header(NamedTuple):
+    """How a kind of table is recognised, and what its header must have."""
+
+    find: Callable[[Sequence[str]], Columns | None]
+    wanted: str
+
+    @property
+    def advice(self) -> str:
+        return f"save it as UTF-8 CSV or as .xlsx, with {self.wanted}"
+
+
+COUNTS = Header(find_columns, WANTED)
 
 
 class Row(NamedTuple):
@@ -39,6 +52,7 @@ class Row(NamedTuple):
 class Sheet(NamedTuple):
     columns: Columns
     rows: Iterable[Row]
+    kind: Header = COUNTS
 
 
 class LineError(InputError):
@@ -46,23 +60,47 @@ class LineError(InputError):
         super().__init__(f"line {line}: {cause}")
 
 
-def read_sheet(path: Path) -> Sheet:
+def read_sheet(path: Path, kind: Header = COUNTS) -> Sheet:
     """The header, and the rows below it."""
     if path.stat().st_size > MAX_MEGABYTES << 20:
         raise InputError(f"larger than the limit of {MAX_MEGABYTES} MB")
     if not path.is_file():
         raise InputError("not a regular file")
     if (suffix := path.suffix.lower()) in UNREAD:
-        raise InputError(f"{suffix} files are not read; {FORMAT}")
-    return _read_excel(path) if suffix in EXCEL else _read_csv(path)
+        raise InputError(f"{suffix} files are not read; {kind.advice}")
+    return _read_excel(path, kind) if suffix in EXCEL else _read_csv(path, kind)
 
 
-def _find_header(rows: Iterable[Row]) -> tuple[int, Columns] | None:
+def frame_sheet(frame: Any) -> Sheet:
+    """A pandas DataFrame, with its named index. Its first row is line 1."""
+    frame = frame.reset_index(drop=not set(frame.index.names) - {None, *frame.columns})
+    if not (columns := find_columns(list(map(str, frame.columns)))):
+        raise InputError(f"expected {WANTED}")
+    values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
+    return Sheet(columns, _typed_rows(values, columns))
+
+
+def _typed_rows(rows: Iterable[Sequence[Any]], columns: Columns, start: int = 1) -> Iterator[Row]:
+    """Amounts that are stored as numbers get an exponent, so that 1.125 is not ambiguous."""
+    amounts = {columns.places.get(role) for role in ("count", "rate", "accidentals")}
+    for line, values in enumerate(rows, start):
+        cells = [
+            f"{value:.17e}" if place in amounts and isinstance(value, float) else _text(value)
+            for place, value in enumerate(values)
+        ]
+        yield Row(line, cells)
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value)
+
+
+def _find_header(rows: Iterable[Row], kind: Header) -> tuple[int, Columns] | None:
     """The header's line. What stands above it must not be data."""
     titles: list[Row] = []
     for line, cells, _ in rows:
         try:
-            columns = find_columns(cells)
+            columns = kind.find(cells)
         except InputError as error:
             raise LineError(line, error) from None
         if columns:
@@ -74,24 +112,33 @@ def _find_header(rows: Iterable[Row]) -> tuple[int, Columns] | None:
     return None
 
 
-def _read_csv(path: Path) -> Sheet:
-    with path.open(encoding="utf-8-sig") as file:
+def _read_csv(path: Path, kind: Header) -> Sheet:
+    with _text_file(path, kind) as file:
         head = file.read(MAX_LINE).split("\n")
     sheet = None
     for separator in ",;\t|":
         rows = (Row(line, _split(text, separator)) for line, text in enumerate(head, 1))
-        if header := _find_header(rows):
+        if header := _find_header(rows, kind):
             line, columns = header
-            sheet = Sheet(columns, _csv_rows(path, line, separator, columns))
+            sheet = Sheet(columns, _csv_rows(path, line, separator, columns, kind), kind)
             head = head[: line - 1]  # the first header counts, whatever its separator
     if not sheet:
-        raise InputError(f"no header with {WANTED}")
+        raise InputError(f"no header with {kind.wanted}")
     return sheet
 
 
-def _csv_rows(path: Path, line: int, separator: str, columns: Columns) -> Iterator[Row]:
+@contextmanager
+def _text_file(path: Path, kind: Header) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError:
+        raise InputError(f"not UTF-8 text; {kind.advice}") from None
+
+
+def _csv_rows(path: Path, line: int, separator: str, columns: Columns, kind: Header) -> Iterator[Row]:
     """The rows after `line`."""
-    with path.open(encoding="utf-8-sig") as file:
+    with _text_file(path, kind) as file:
         deque(islice(file, line), 0)
         while block := file.read(BLOCK) + file.readline(MAX_LINE):
             if len(block) > LARGE_BLOCK and _is_plain(data := block.encode(), separator):
@@ -168,38 +215,39 @@ def _distinct_rows(data: bytes, separator: str, columns: Columns) -> list[Row]:
     return [Row(line, _split(text, separator), times) for line, text, times in found.iter_rows()]
 
 
-def _read_excel(path: Path) -> Sheet:
+def _read_excel(path: Path, kind: Header) -> Sheet:
     from openpyxl import load_workbook
 
-    with _excel_errors():
+    with _excel_errors(kind):
         with zipfile.ZipFile(path) as archive:
             if sum(part.file_size for part in archive.infolist()) > MAX_EXCEL_MEGABYTES << 20:
                 raise InputError(f"unpacks to more than {MAX_EXCEL_MEGABYTES} MB; save it as CSV")
         book = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
     sheets = {}
     for page in book.worksheets:
-        rows = _excel_rows(page)
-        if header := _find_header(islice(rows, MAX_TITLE_ROWS)):
-            sheets[page.title] = Sheet(header[1], rows)
+        values = _excel_values(page, kind)
+        titles = (Row(line, list(map(_text, own))) for line, own in enumerate(values, 1))
+        if header := _find_header(islice(titles, MAX_TITLE_ROWS), kind):
+            line, columns = header
+            sheets[page.title] = Sheet(columns, _typed_rows(values, columns, line + 1), kind)
     if len(sheets) > 1:
         raise InputError(f"the sheets {', '.join(sheets):.80} all hold counts; keep one in a file")
     if not sheets:
-        raise InputError(f"no sheet has a header with {WANTED}")
+        raise InputError(f"no sheet has a header with {kind.wanted}")
     return sheets.popitem()[1]
 
 
-def _excel_rows(page: Any) -> Iterator[Row]:
+def _excel_values(page: Any, kind: Header) -> Iterator[Sequence[Any]]:
     page.reset_dimensions()  # some programs state them wrongly
-    with _excel_errors():
-        for line, values in enumerate(page.values, 1):
-            yield Row(line, ["" if value is None else str(value) for value in values])
+    with _excel_errors(kind):
+        yield from page.values
 
 
 @contextmanager
-def _excel_errors() -> Iterator[None]:
+def _excel_errors(kind: Header) -> Iterator[None]:
     try:
         yield
     except (InputError, PermissionError):
         raise
     except Exception:  # openpyxl has no error of its own for a damaged workbook
-        raise InputError(f"not a readable Excel workbook; {FORMAT}") from None
+        raise InputError(f"not a readable Excel workbook; {kind.advice}") from None

@@ -3,20 +3,24 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from qsd_flower.errors import InputError
-from qsd_flower.inference import cells
-from qsd_flower.inference.columns import Columns, find_columns
 from qsd_flower.inference.copies import COINCIDENCE, log_chance_of_equal
-from qsd_flower.inference.counts import Counts, CountsBuilder, counts_from_qiskit
-from qsd_flower.inference.sheets import FORMAT, LineError, Row, Sheet, read_sheet
-from qsd_flower.quantum.designs import pauli_bases
+from qsd_flower.inference.counts import Counts
+from qsd_flower.inference.readers import cells
+from qsd_flower.inference.readers.columns import Columns
+from qsd_flower.inference.readers.notation import Notation
+from qsd_flower.inference.readers.parts import Setting
+from qsd_flower.inference.readers.rows import RowParser
+from qsd_flower.inference.readers.setups import Setup
+from qsd_flower.inference.readers.sheets import LineError, Row, Sheet
+from qsd_flower.inference.readers.tally import Entry, Table, Tally
 
 TOTAL = re.compile(r"(?i)(.*\W)?((sub)?totals?|sum|summe|gesamt|Σ)(\W.*)?")
 TALLY = re.compile(r".*(count|total|tally|hits|clicks|coinc|occur|freq$|frequency$|prob|weight).*")
@@ -26,68 +30,53 @@ MAX_NOTICES = 5
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
-    label: str
-    place: cells.Place
-    count: int
-    seconds: float
-
-
-def load_counts(source: str | Path | Mapping[Any, Any]) -> Counts:
-    """From a CSV or Excel file, or from Qiskit's count dictionaries."""
-    if isinstance(source, Mapping):
-        return counts_from_qiskit(source)
-    if not isinstance(source, str | Path):
-        raise InputError(f"a lab is a file or a dict of counts, got a {type(source).__name__}")
-    path = Path(source).expanduser()
+@contextmanager
+def naming(source: Path | str) -> Iterator[list[int]]:
+    """Names the source in errors, and in a warning about the lines that are put in the list."""
+    skipped: list[int] = []
     try:
-        counts, skipped = _add_up(read_sheet(path))
+        yield skipped
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; {FORMAT}") from None
+        raise InputError(f"{source}: {error.strerror}") from None
     except InputError as error:
-        raise InputError(f"{path}{',' if isinstance(error, LineError) else ':'} {error}") from None
-    if skipped:
+        raise InputError(f"{source}{',' if isinstance(error, LineError) else ':'} {error}") from None
+    if skipped := sorted(skipped):
         lines = ", ".join(map(str, skipped[:MAX_NOTICES])) + ", …" * (len(skipped) > MAX_NOTICES)
-        log.warning("%s: left out as a note, a total or a commented row: line %s", path, lines)
-    return counts
+        log.warning("%s: left out as a note, a total or a commented row: line %s", source, lines)
 
 
-def _add_up(sheet: Sheet) -> tuple[Counts, list[int]]:
-    """The counts, and the lines with content that are not among them."""
-    columns, skipped = sheet.columns, list[int]()
-    builder = CountsBuilder(projectors="projector" in columns.places)
-    seen: list[tuple[Row, _Entry]] = []
-    for row, entry in _entries(sheet, skipped):
+def table_of_sheet(sheet: Sheet, setup: Setup, skipped: list[int]) -> Table:
+    """The lines with content that are not among the counts go to `skipped`."""
+    columns, notation = sheet.columns, Notation(setup)
+    tally = Tally(notation, projectors="basis" not in columns.places)
+    parser = RowParser(columns, notation)
+    seen: list[tuple[Row, Entry]] = []
+    for row, entry in data_rows(sheet, parser, skipped):
         try:
-            builder.add(
-                entry.label, entry.place, entry.count * row.times, entry.seconds * row.times
-            )
+            tally.add(entry, row.times)
         except InputError as error:
             raise LineError(row.line, error) from None
         if len(seen) < REMEMBERED_ROWS:
             seen.append((row, entry))
-    counts = builder.finish()
-    if "count" not in columns.places:
-        _refuse_hidden_totals(columns, [row for row, _ in seen], counts)
+    table = tally.finish()
+    if not columns.amount:
+        _refuse_hidden_totals(columns, [row for row, _ in seen], table.counts)
     elif len(seen) < REMEMBERED_ROWS:
         _refuse_false_counts(columns, [entry for _, entry in seen])
-        _refuse_own_copy(seen, counts)
-    return counts, sorted(skipped)
+        _refuse_own_copy(seen, table.counts)
+    return replace(table, conventions=table.conventions | parser.conventions())
 
 
-def _entries(sheet: Sheet, skipped: list[int]) -> Iterator[tuple[Row, _Entry]]:
-    """The rows of data. The lines of notes, totals and commented rows go to `skipped`."""
+def data_rows(sheet: Sheet, parser: RowParser, skipped: list[int]) -> Iterator[tuple[Row, Entry]]:
+    """The lines of notes, totals and commented rows go to `skipped`."""
     columns, labels = sheet.columns, set[str]()
-    marked: list[tuple[Row, _Entry]] = []
+    marked: list[tuple[Row, Entry]] = []
     for row in sheet.rows:
         is_marked = bool(row.cells) and cells.visible(row.cells[0]).startswith("#")
         try:
-            entry = _parse(columns, row)
+            entry = parser.parse(row.cells)
         except InputError as error:
-            header = _header_in(row)
+            header = _header_in(sheet, row)
             if header and header.places != columns.places:
                 raise LineError(row.line, "this header differs from the first") from None
             if header or not any(map(cells.visible, row.cells)):
@@ -115,33 +104,16 @@ def _entries(sheet: Sheet, skipped: list[int]) -> Iterator[tuple[Row, _Entry]]:
             raise LineError(row.line, "this may be a row or a comment; delete the # or the row")
 
 
-def _parse(columns: Columns, row: Row) -> _Entry:
-    if any(map(cells.visible, row.cells[len(columns.names) :])):
-        raise InputError("the row has more cells than the header")
-    if len(row.cells) <= max(columns.places.values()):
-        raise InputError("the row has fewer cells than the header")
-    text = {role: row.cells[place] for role, place in columns.places.items()}
-    label = cells.parse_label(text["label"])
-    if "projector" in text:
-        place, seconds = cells.parse_projector(text["projector"]), 1.0
-    else:
-        place, seconds = cells.parse_outcome(text["basis"], text["outcome"]), 0.0
-    if "seconds" in text:
-        seconds = cells.parse_seconds(text["seconds"])
-    return _Entry(label, place, cells.parse_count(text.get("count", "1")), seconds)
-
-
-def _header_in(row: Row) -> Columns | None:
+def _header_in(sheet: Sheet, row: Row) -> Columns | None:
     try:
-        return find_columns(row.cells)
+        return sheet.kind.find(row.cells)
     except InputError as error:
         raise LineError(row.line, error) from None
 
 
 def _is_total(columns: Columns, row: Row) -> bool:
     """It says so, in place of a basis, an outcome or a projector, or with one left empty."""
-    roles = ["projector"] if "projector" in columns.places else ["basis", "outcome"]
-    keys = [cells.visible(columns.cell(row.cells, role)) for role in roles]
+    keys = [cells.visible(columns.cell(row.cells, role)) for role in columns.keys]
     texts = keys if all(keys) else map(cells.visible, row.cells)
     return any(TOTAL.fullmatch(text[:100]) for text in texts)
 
@@ -157,7 +129,7 @@ def _is_note(columns: Columns, row: Row) -> bool:
 def _refuse_hidden_totals(columns: Columns, rows: list[Row], counts: Counts) -> None:
     """With no count, rows are shots. But shots do not list every outcome equally often."""
     repeats = counts.table[counts.table > 0]
-    outcomes = pauli_bases(counts.qubits).by_setting(1 * (counts.table > 0))
+    outcomes = counts.design.by_setting(1 * (counts.table > 0))
     is_even = repeats.max() == 1 or (outcomes.max() > 1 and np.mean(repeats == repeats.max()) > 0.6)
     for place in columns.others:
         texts = [text for row in rows for text in row.cells[place : place + 1] if text.strip()]
@@ -168,18 +140,19 @@ def _refuse_hidden_totals(columns: Columns, rows: list[Row], counts: Counts) -> 
                 f"{columns.describe(place)} looks like totals; name it count, or delete it if "
                 "each row is one shot"
             )
-    if repeats.max() == 1 and len(repeats) >= 8 and set(outcomes.flat) <= {0, 2**counts.qubits}:
+    sizes = counts.design.by_setting(np.ones(counts.design.rows))
+    if repeats.max() == 1 and len(repeats) >= 8 and ((outcomes == 0) | (outcomes == sizes)).all():
         raise InputError("every outcome is listed just once, so the column count is missing")
 
 
-def _refuse_false_counts(columns: Columns, entries: list[_Entry]) -> None:
+def _refuse_false_counts(columns: Columns, entries: list[Entry]) -> None:
     """A column `shots` or `n` may be a basis's number of shots, or the row's number."""
-    place = columns.places["count"]
-    if columns.names[place].startswith("count"):
+    place = columns.places.get("count")
+    if place is None or columns.names[place].startswith("count"):
         return
-    by_basis: dict[tuple[str, int], set[int]] = defaultdict(set)
+    by_basis: dict[tuple[str, Setting], set[float]] = defaultdict(set)
     for entry in entries:
-        by_basis[entry.label, entry.place.row >> entry.place.qubits].add(entry.count)
+        by_basis[entry.label, entry.mark.setting].add(entry.count)
     values = [entry.count for entry in entries]
     has_shared_rows = len(by_basis) < len(entries) and max(values) > 1
     if has_shared_rows and all(len(own) == 1 for own in by_basis.values()):
@@ -194,13 +167,13 @@ def _refuse_false_counts(columns: Columns, entries: list[_Entry]) -> None:
     )
 
 
-def _refuse_own_copy(seen: list[tuple[Row, _Entry]], counts: Counts) -> None:
+def _refuse_own_copy(seen: list[tuple[Row, Entry]], counts: Counts) -> None:
     """Refuse a table that is the same rows over again, unless chance can explain that."""
     entries = [entry for _, entry in seen]
     copies = int(np.gcd.reduce(list(Counter(entries).values())))
     length = len(entries) // copies
     if copies > 1 and len(set(entries)) == length and entries == entries[:length] * copies:
-        chances = log_chance_of_equal(pauli_bases(counts.qubits), counts.table // copies)
+        chances = log_chance_of_equal(counts.design, counts.table // copies)
         if chances.sum() < np.log(COINCIDENCE):
             cause = "the table starts again with the same counts; a copy's shots would count as new"
             raise LineError(seen[length][0].line, cause)
