@@ -25,7 +25,7 @@ from qsd_flower.config.overrides import gather
 from qsd_flower.config.settings import resolve
 from qsd_flower.deploy.simulation import private_ray
 from qsd_flower.federation.runtime import Labs
-from qsd_flower.inference.counts_file import load_counts
+from qsd_flower.inference.readers.labs import load_counts
 from qsd_flower.quantum.designs import pauli_bases
 from qsd_flower.quantum.ensemble_input import make_ensemble
 from qsd_flower.quantum.paulis import basis_names

@@ -7,24 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 
-from qsd_flower.api.score import (
-    Lab,
-    Score,
-    each_lab,
-    files_among,
-    lab_names,
-    score_summary,
-)
+from qsd_flower.api.labs import Calibrations, Lab, Setups, Source, each_lab, load_tables
+from qsd_flower.api.score import Score, score_summary
 from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.components import build, convert
 from qsd_flower.config.composition import compose
 from qsd_flower.config.overrides import gather
 from qsd_flower.errors import InputError
-from qsd_flower.federation.runtime import Runtime
+from qsd_flower.federation.runtime import LabFiles, Runtime
 from qsd_flower.files import write_json
 from qsd_flower.inference.assessment import Assessment, Priors, assess
-from qsd_flower.inference.counts_file import load_counts
 from qsd_flower.inference.plan import MAX_LABS, Plan, agree
+from qsd_flower.inference.readers.tally import Table
 from qsd_flower.inference.summaries import FitSummary
 from qsd_flower.quantum.ensemble import encode_matrix
 from qsd_flower.quantum.measurement import Measurement
@@ -66,22 +60,33 @@ class _Settings:
 def fit(
     *labs: Lab | Sequence[Lab],
     priors: Priors = None,
+    setup: Setups = None,
+    calibration: Calibrations = None,
     out: str | Path | None = None,
     overrides: Sequence[str] = (),
     **settings: Any,
 ) -> FitResult:
-    """Fit one measurement to the labs' counts: files, or {label: {basis: Qiskit counts}}.
+    """Fit one measurement to the labs' counts.
+
+    A lab is a file, a DataFrame, {label: {basis: Qiskit counts}}, a `Result` or `PrimitiveResult`
+    whose circuits name their label and basis, or (result, [(label, basis), …]). `setup` is a file
+    or its content, and `calibration` a file: one for all labs, or a list with one for each.
 
     `priors` maps labels to priors, or is "equal" or "observed". The settings are `seed`, `runtime`
     with its keys, and, for a running federation whose labs name their own files, `clients`.
     """
-    sources, chosen = each_lab(labs), _settings(overrides, settings)
+    sources, chosen = each_lab(labs, setup, calibration), _settings(overrides, settings)
+    if not sources and not getattr(chosen.runtime, "address", None):
+        raise InputError("give at least one counts file")
+    if not sources and (setup or calibration):
+        raise InputError("in a running federation each lab names its setup in its node.toml")
     if out := out or chosen.out:
         Draft(Path(out).expanduser(), "fit").refuse_to_overwrite(FIT_FILES)
-    plan, statistics, names = _collect(sources, chosen)
+    tables = load_tables(sources)
+    plan, statistics, names = _collect(sources, tables, chosen)
     assessment = assess(plan, statistics, priors, names)
     measurement = Measurement(plan.labels, assessment.povm, priors=assessment.priors)
-    summary = msgspec.to_builtins(_summary(plan, assessment, chosen.seed))
+    summary = msgspec.to_builtins(_summary(plan, assessment, tables, chosen.seed))
     folder = _save(out, measurement, summary)
     held_out = assessment.held_out
     return FitResult(
@@ -104,26 +109,31 @@ def _settings(overrides: Sequence[str], settings: Mapping[str, Any]) -> _Setting
 
 
 def _collect(
-    sources: Sequence[Lab], settings: _Settings
+    sources: Sequence[Source], tables: Mapping[str, Table], settings: _Settings
 ) -> tuple[Plan, list[dict[str, Array]], list[str]]:
     """The plan that the labs agree on, their statistics, and their names."""
     runtime, seed = settings.runtime, settings.seed
-    if not sources and not getattr(runtime, "address", None):
-        raise InputError("give at least one counts file")
-    names = lab_names(sources) or [f"lab-{lab}" for lab in range(settings.clients)]
+    names = list(tables) or [f"lab-{lab}" for lab in range(settings.clients)]
     if not runtime.shares_memory:
-        if len(files := files_among(sources)) < len(sources):
-            raise InputError("counts given as Python objects need runtime=inprocess")
-        collected = runtime.collect(files=files, names=names, seed=seed)
+        collected = runtime.collect(files=list(map(_files, sources)), names=names, seed=seed)
         return collected.plan, collected.statistics, names
-    labs = [load_counts(source) for source in sources]
+    labs = [table.counts for table in tables.values()]
     plan = agree([counts.outline() for counts in labs], names)
     rngs = (keyed_rng(seed, "folds", lab) for lab in range(len(labs)))
     return plan, [own.statistics(plan, rng) for own, rng in zip(labs, rngs, strict=True)], names
 
 
-def _summary(plan: Plan, assessment: Assessment, seed: int) -> FitSummary:
-    scored = score_summary(plan.labels, assessment.priors, assessment.held_out)
+def _files(source: Source) -> LabFiles:
+    if not isinstance(source.counts, str | Path) or isinstance(source.setup, Mapping):
+        raise InputError("counts and setups given as Python objects need runtime=inprocess")
+    optional = (Path(path) if path else None for path in (source.setup, source.calibration))
+    return LabFiles(Path(source.counts), *optional)
+
+
+def _summary(
+    plan: Plan, assessment: Assessment, tables: Mapping[str, Table], seed: int
+) -> FitSummary:
+    scored = score_summary(plan.labels, assessment.priors, assessment.held_out, tables)
     return FitSummary(
         **msgspec.structs.asdict(scored),
         in_sample_optimum=assessment.in_sample,

@@ -1,20 +1,22 @@
 """A measurement's success on counts that it was not fitted to."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-import numpy as np
 
+from qsd_flower.api.labs import Calibrations, Lab, Setups, each_lab, load_tables
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.files import read_document
-from qsd_flower.inference.assessment import Priors, assess_povm, resolve_priors
-from qsd_flower.inference.counts_file import load_counts
+from qsd_flower.inference.assessment import Priors, resolve_priors, score_counts
+from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.holdout import Estimate
-from qsd_flower.inference.plan import MAX_LABS, merge
+from qsd_flower.inference.plan import Plan
+from qsd_flower.inference.readers.tally import Table
 from qsd_flower.inference.summaries import ScoreSummary
 from qsd_flower.quantum.ensemble import checked_priors
 from qsd_flower.quantum.measurement import Measurement, read_measurement
@@ -22,8 +24,6 @@ from qsd_flower.store.summary import FORMAT_VERSION
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Lab = str | Path | Mapping[Any, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,37 +43,39 @@ class Score:
         return pd.DataFrame(self.summary["confusion"], index=labels, columns=labels)
 
 
-def score(measurement: Any, *labs: Lab | Sequence[Lab], priors: Priors = None) -> Score:
+def score(
+    measurement: Any,
+    *labs: Lab | Sequence[Lab],
+    priors: Priors = None,
+    setup: Setups = None,
+    calibration: Calibrations = None,
+) -> Score:
     """The success on the labs' pooled counts of a measurement, or of a result, file or folder.
 
     `priors` maps labels to priors, or is "equal" or "observed". By default they are those that
-    the measurement was fitted for, and equal if it does not come from a fit.
+    the measurement was fitted for, and equal if it does not come from a fit. The labs, `setup`
+    and `calibration` are as in `fit`.
     """
     measurement = getattr(measurement, "measurement", measurement)
     if not isinstance(measurement, Measurement):
         measurement = _stored_measurement(Path(measurement).expanduser())
-    labels, size = measurement.labels, measurement.povm.shape[-1]
-    sources = each_lab(labs)
+    sources = each_lab(labs, setup, calibration)
     if not sources:
         raise InputError("give at least one counts file")
-    names, loaded = lab_names(sources), [load_counts(source) for source in sources]
-    plan = merge([counts.outline() for counts in loaded], names)
-    if 2**plan.qubits != size:
-        raise InputError(f"the measurement has dimension {size}, the counts {2**plan.qubits}")
-    for label in set(plan.labels) - set(labels):
-        raise InputError(f"the measurement has no label {label!r}")
-    plan = msgspec.structs.replace(plan, labels=labels)
-    tables = np.array([counts.over(labels) for counts in loaded])
+    tables, labels = load_tables(sources), measurement.labels
+    loaded = [table.counts for table in tables.values()]
     if priors is None and measurement.priors is not None:
         weights = measurement.priors
     else:
-        weights = resolve_priors(priors, plan, tables.sum(axis=0))
-    estimate = assess_povm(plan, tables, measurement.povm, weights, names)
-    summary = score_summary(labels, weights, estimate)
+        weights = _priors(priors, loaded, labels)
+    estimate = score_counts(loaded, labels, measurement.povm, weights, list(tables))
+    summary = score_summary(labels, weights, estimate, tables)
     return Score(estimate.success, estimate.ci95, msgspec.to_builtins(summary))
 
 
-def score_summary(labels: Sequence[str], priors: Array, estimate: Estimate) -> ScoreSummary:
+def score_summary(
+    labels: Sequence[str], priors: Array, estimate: Estimate, tables: Mapping[str, Table]
+) -> ScoreSummary:
     return ScoreSummary(
         format_version=FORMAT_VERSION,
         success_probability=estimate.success,
@@ -81,30 +83,16 @@ def score_summary(labels: Sequence[str], priors: Array, estimate: Estimate) -> S
         labels=list(labels),
         priors=priors.tolist(),
         confusion=estimate.confusion.tolist(),
+        conventions={name: table.conventions for name, table in tables.items()},
     )
 
 
-def each_lab(labs: Sequence[Any]) -> list[Lab]:
-    """The labs, whether they were given one by one or in lists."""
-    sources = [lab for own in labs for lab in (own if isinstance(own, list | tuple) else [own])]
-    if len(sources) > MAX_LABS:
-        raise InputError(f"there may be at most {MAX_LABS:,} labs, got {len(sources):,}")
-    paths = files_among(sources)
-    if len(set(paths)) < len(paths):
-        raise InputError("a file is given twice; its shots would count as new ones")
-    return sources
-
-
-def files_among(sources: Sequence[Lab]) -> list[Path]:
-    return [Path(lab).expanduser().resolve() for lab in sources if isinstance(lab, str | Path)]
-
-
-def lab_names(sources: Sequence[Lab]) -> list[str]:
-    """The files' names where they tell the labs apart."""
-    stems = [path.stem for path in files_among(sources)]
-    if len(stems) < len(sources):
-        return [f"lab-{lab}" for lab in range(len(sources))]
-    return stems if len(set(stems)) == len(stems) else list(map(str, sources))
+def _priors(priors: Priors, labs: Sequence[Counts], labels: tuple[str, ...]) -> Array:
+    plan = Plan(labels, labs[0].design.dimension, tuple(counts.outline() for counts in labs))
+    shots = Counter[str]()
+    for counts in labs:
+        shots.update(dict(zip(counts.labels, counts.table.sum(axis=1), strict=True)))
+    return resolve_priors(priors, plan, np.array([[shots[label]] for label in labels]))
 
 
 def _stored_measurement(path: Path) -> Measurement:

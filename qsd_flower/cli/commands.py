@@ -5,7 +5,7 @@ import os
 import shlex
 from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import qsd_flower
 from qsd_flower.cli.progress import progress
@@ -93,7 +93,9 @@ def fit(arguments: Namespace) -> int:
     files = [word for word in arguments.words if "=" not in word or Path(word).exists()]
     settings = [*_standing_settings(), *(word for word in arguments.words if word not in files)]
     priors = _priors(arguments.priors)
-    result = qsd_flower.fit(*files, priors=priors, out=arguments.out, overrides=settings)
+    result = qsd_flower.fit(
+        *files, priors=priors, out=arguments.out, overrides=settings, **_apparatus(arguments)
+    )
     print(columns([*fit_rows(result.summary), ("Files", result.out)]), end="\n\n")
     print(columns(lab_rows(result.summary)))
     return 0
@@ -104,7 +106,9 @@ def score(arguments: Namespace) -> int:
     from qsd_flower.reporting.fit_text import score_rows
 
     priors = _priors(arguments.priors)
-    result = qsd_flower.score(arguments.measurement, *arguments.words, priors=priors)
+    result = qsd_flower.score(
+        arguments.measurement, *arguments.words, priors=priors, **_apparatus(arguments)
+    )
     print(json.dumps(result.summary) if arguments.json else columns(score_rows(result.summary)))
     return 0
 
@@ -132,6 +136,15 @@ def deploy(arguments: Namespace) -> int:
 def _standing_settings() -> list[str]:
     """Settings for every command in this environment; the operator's container uses them."""
     return shlex.split(os.environ.get("QSD_FLOWER_SETTINGS", ""))
+
+
+def _apparatus(arguments: Namespace) -> dict[str, Any]:
+    """`--setup` and `--calibration`, each as one file or as a list with one for each lab."""
+    options = {}
+    for key in ("setup", "calibration"):
+        files = [None if word == "-" else word for word in getattr(arguments, key) or ["-"]]
+        options[key] = files if len(files) > 1 else files[0]
+    return options
 
 
 def _priors(text: str | None) -> dict[str, str] | str | None:

@@ -64,6 +64,7 @@ def build_parser() -> argparse.ArgumentParser:
     fit.add_argument("words", nargs="*", metavar="LAB.csv", help="also seed=… and runtime=…")
     fit.add_argument("--out", type=Path, metavar="DIR")
     fit.add_argument("--priors", help=f"{PRIORS_HELP}; equal by default")
+    _add_apparatus(fit)
 
     score = command("score", "score a stored measurement on new counts")
     score.add_argument(
@@ -71,10 +72,20 @@ def build_parser() -> argparse.ArgumentParser:
     )
     score.add_argument("words", nargs="+", metavar="LAB.csv")
     score.add_argument("--priors", help=f"{PRIORS_HELP}; the fit's by default")
+    _add_apparatus(score)
     score.add_argument("--json", action="store_true")
 
     _add_deploy(command("deploy", "set up and serve a real federation"))
     return parser
+
+
+def _add_apparatus(command: argparse.ArgumentParser) -> None:
+    each = "once for all labs, or once for each in their order, with - for none"
+    for name, text in [
+        ("--setup", "the apparatus's bases, projectors, wave plates and readout"),
+        ("--calibration", "readout counts, with the columns prepared, outcome and count"),
+    ]:
+        command.add_argument(name, action="append", metavar="FILE", help=f"{text}; {each}")
 
 
 def _add_deploy(deploy: argparse.ArgumentParser) -> None:

@@ -17,6 +17,7 @@ MAX_LABS = 1000
 NODE_HELP = """\
 # This lab's own settings. They win over the server's; paths are relative to this folder.
 #   counts = "counts.csv"          the file for `qsd-flower fit`
+#   setup = "setup.json"           its bases, projectors and readout; or calibration = "cal.csv"
 #   device.name = "numpy"          or device._target_ = "my_lab.Apparatus", and its settings
 #   samples = 80                   also sigma, class_ratio, seed, noise.p and problem.file
 #   shots = 12000                  the most in one run; by default 150 for each of those samples

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -18,8 +17,8 @@ from qsd_flower.federation.messages import ARRAYS, CONFIG, COUNTS, METRICS, SAMP
 from qsd_flower.federation.policy import LabPolicy, make_policy
 from qsd_flower.federation.wire import from_record, pack, to_record, unpack
 from qsd_flower.inference.counts import Counts
-from qsd_flower.inference.counts_file import load_counts
 from qsd_flower.inference.plan import Plan
+from qsd_flower.inference.readers.labs import load_counts
 from qsd_flower.learning.protocol import Protocol
 
 
@@ -97,7 +96,7 @@ def _policy_of(context: Context) -> LabPolicy:
 def _counts(policy: LabPolicy) -> Counts:
     if not policy.counts:
         raise Refusal('this lab\'s node.toml names no file, as in counts = "counts.csv"')
-    return load_counts(Path(policy.counts))
+    return load_counts(policy.counts, policy.setup, policy.calibration)
 
 
 def _introduction(greeting: Message, properties: dict[str, Any]) -> Message:

@@ -42,6 +42,8 @@ class LabPolicy(Settings, kw_only=True):
 
     partition_id: Annotated[int, Meta(ge=0)]
     counts: str | None = None
+    setup: str | None = None
+    calibration: str | None = None
     device: Spec = {}  # noqa: RUF012 (msgspec copies it)
     samples: Count | None = None
     shots: Annotated[int, Meta(ge=1)] | None = None

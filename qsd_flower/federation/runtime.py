@@ -3,7 +3,7 @@
 import logging
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -27,15 +27,25 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class LabFiles:
+    """The fields are keys of a lab's node.toml."""
+
+    counts: Path
+    setup: Path | None = None
+    calibration: Path | None = None
+
+
+@dataclass(frozen=True)
 class Labs:
     """For labs that the runtime starts: their counts `files`, or their `devices` in memory."""
 
-    files: Sequence[Path] = ()
+    files: Sequence[LabFiles] = ()
     devices: Sequence[Device] | None = None
 
     def node_config(self, client: int) -> dict[str, Any]:
-        counts = {"counts": str(self.files[client].resolve())} if self.files else {}
-        return {"partition-id": client, "trust_server": True, **counts}
+        files = asdict(self.files[client]) if self.files else {}
+        paths = {key: str(path.expanduser().resolve()) for key, path in files.items() if path}
+        return {"partition-id": client, "trust_server": True, **paths}
 
 
 class Runtime(Component):
@@ -53,7 +63,7 @@ class Runtime(Component):
         assert isinstance(result, Trained)
         return result
 
-    def collect(self, *, files: Sequence[Path], names: list[str], seed: int) -> Collected:
+    def collect(self, *, files: Sequence[LabFiles], names: list[str], seed: int) -> Collected:
         """The statistics of the labs' counts: of `files`, or of those that the labs name."""
         result = self._execute(Collect(names, seed, self.patience()), Labs(files), lambda _: None)
         assert isinstance(result, Collected)

@@ -14,6 +14,7 @@ class ScoreSummary(msgspec.Struct, kw_only=True):
     labels: list[str]
     priors: list[float]
     confusion: list[list[float]]
+    conventions: dict[str, dict[str, str]]  # by lab, then by topic
 
 
 class FitSummary(ScoreSummary, kw_only=True):

@@ -41,9 +41,25 @@ def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         rows.append(
             ("Incomplete bases", f"{missing}. {advice}; more bases may allow a better one.")
         )
-    if summary.get("table") == "projectors":
+    if "conventions" not in summary and summary.get("table") == "projectors":
         rows.append(("Projectors", "H, V = +Z, -Z; D, A = +X, -X; R, L = +Y, -Y"))
-    return rows
+    return rows + convention_rows(summary)
+
+
+def convention_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """How the labs' tables were read. A convention that not all of them share names its labs."""
+    by_lab = summary.get("conventions", {})
+    users: dict[tuple[str, str], list[str]] = {}
+    for lab, conventions in by_lab.items():
+        for convention in conventions.items():
+            users.setdefault(convention, []).append(lab)
+    return [
+        (
+            topic.capitalize(),
+            text if len(labs) == len(by_lab) else f"{text} ({', '.join(labs):.80})",
+        )
+        for (topic, text), labs in users.items()
+    ]
 
 
 def score_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -51,4 +67,5 @@ def score_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [
         ("Success", with_interval(summary["success_probability"], summary["ci95"])),
         ("Priors", ", ".join(f"{label} {prior:.3g}" for label, prior in priors)),
+        *convention_rows(summary),
     ]

@@ -5,8 +5,7 @@ import pytest
 from openpyxl import Workbook
 
 from qsd_flower import InputError
-from qsd_flower.inference.counts import counts_from_qiskit
-from qsd_flower.inference.counts_file import load_counts
+from qsd_flower.inference.readers.labs import load_counts
 
 CLEAN = "label,basis,outcome,count\nNA,XZ,01,2\nNA,ZY,00,1\n0,XZ,10,1\nψ₁,YY,11,3\n"
 BATCH = "label,basis,outcome,count\nA,Z,0,5200\nA,Z,1,4800\nA,X,0,3000\nA,X,1,7000\n"
@@ -42,7 +41,7 @@ def test_rows_land_in_qiskits_order():
         (0, "XZ"): {"10": 1},
         "ψ₁": {"YY": {"11": 3}},
     }
-    np.testing.assert_array_equal(counts_from_qiskit(same).table, counts.table)
+    np.testing.assert_array_equal(load_counts(same).table, counts.table)
 
 
 @pytest.mark.parametrize(
@@ -91,9 +90,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(text):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("A,XZ,01,-1", "whole number"),
-        ("A,XZ,01,2.5", "whole number"),
-        ("A,XZ,01,", "whole number"),
+        ("A,XZ,01,-1", "0 or more"),
+        ("A,XZ,01,", "0 or more"),
         ("A,XZ,01,1.000", "thousands separator"),
         ("A,XZ,01,1,000", "more cells than the header"),
         ("A,XZ,01,1e30", "at most"),
@@ -159,8 +157,8 @@ def test_labels_may_all_begin_with_a_hash():
 
 @pytest.mark.parametrize("quote", ["", '"'])
 def test_a_large_file_of_single_shots_is_counted_exactly(rng, monkeypatch, quote):
-    monkeypatch.setattr("qsd_flower.inference.sheets.BLOCK", 4000)
-    monkeypatch.setattr("qsd_flower.inference.sheets.LARGE_BLOCK", 1000)
+    monkeypatch.setattr("qsd_flower.inference.readers.sheets.BLOCK", 4000)
+    monkeypatch.setattr("qsd_flower.inference.readers.sheets.LARGE_BLOCK", 1000)
     outcomes = (rng.random(3000) < 0.2).astype(int)
     lines = [f"{quote}x^A{quote},Z,{bit},{shot}" for shot, bit in enumerate(outcomes)]
     for place in (1000, 1001):
@@ -174,14 +172,14 @@ def test_a_large_file_of_single_shots_is_counted_exactly(rng, monkeypatch, quote
 
 def test_a_projector_table_keeps_what_was_not_measured_apart_from_zero():
     counts = read("label,projector,count\nA,HD,7\nA,VR,0\nA,HD,2\n")
-    assert counts.outline().exposure == {"A": {"HD": 1.0, "VR": 0.5}}
-    # Z on qubit 1 and X on qubit 0 is the seventh basis.
-    assert (counts.table[0, 6 * 4], counts.table.sum()) == (9, 9)
+    assert (counts.design.names, counts.design.exposure.tolist()) == (("HD", "VR"), [[1, 0.5]])
+    assert counts.table.tolist() == [[9, 0]]
 
 
 def test_outcomes_with_unequal_exposures_are_projectors():
     counts = read("label,basis,outcome,count,Exposure (s)\nA,X,0,9,1\nA,X,1,0,4\nA,Y,1,5,2\n")
-    assert counts.outline().exposure == {"A": {"D": 0.25, "A": 1.0, "L": 0.5}}
+    assert counts.design.names == ("A", "D", "L")
+    assert counts.design.exposure.tolist() == [[1, 0.25, 0.5]]
 
 
 def test_a_workbook_reads_like_its_csv():
@@ -191,7 +189,7 @@ def test_a_workbook_reads_like_its_csv():
     assert (counts.labels, counts.table.tolist()) == (clean.labels, clean.table.tolist())
     with pytest.raises(InputError, match="day 0, day 1 all hold counts"):
         load_counts(workbook(rows, rows))
-    with pytest.raises(InputError, match="line 9: a count is a whole number"):
+    with pytest.raises(InputError, match="line 9: a count is a number"):
         load_counts(workbook([*rows, ["NA", "XZ", 1, -2]]))
 
 

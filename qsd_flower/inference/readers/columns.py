@@ -159,7 +159,9 @@ def _plates(names: Sequence[str]) -> dict[str, list[int]]:
     """The lowest number, or the first letter, is qubit 0."""
     matches = {place: m for place, name in enumerate(names) if (m := PLATE.fullmatch(name))}
     qubits = sorted({match[2] or "" for match in matches.values()})
-    if len(qubits) > 1 and "".join(qubits) not in "0123456789 abcdef" or "" in qubits[: len(qubits) - 1]:
+    if (len(qubits) > 1 and "".join(qubits) not in "0123456789 abcdef") or "" in qubits[
+        : len(qubits) - 1
+    ]:
         raise InputError("number the plates' columns by qubit: hwp0, qwp0, hwp1, qwp1, …")
     for name in names:
         if matches and re.search("[hq]wp", name) and not PLATE.fullmatch(name):

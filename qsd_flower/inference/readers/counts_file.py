@@ -39,7 +39,9 @@ def naming(source: Path | str) -> Iterator[list[int]]:
     except OSError as error:
         raise InputError(f"{source}: {error.strerror}") from None
     except InputError as error:
-        raise InputError(f"{source}{',' if isinstance(error, LineError) else ':'} {error}") from None
+        raise InputError(
+            f"{source}{',' if isinstance(error, LineError) else ':'} {error}"
+        ) from None
     if skipped := sorted(skipped):
         lines = ", ".join(map(str, skipped[:MAX_NOTICES])) + ", …" * (len(skipped) > MAX_NOTICES)
         log.warning("%s: left out as a note, a total or a commented row: line %s", source, lines)

@@ -68,7 +68,8 @@ def _misread(table: Table, matrices: Sequence[Array]) -> Counts:
     if sides != table.sides:
         own, read = (" × ".join(map(str, sizes)) for sizes in (table.sides, sides))
         raise InputError(f"readout: its matrices are for dimension {read}, the counts have {own}")
-    return replace(table.counts, readout=tuple(matrices))
+    design = table.counts.design.misread(matrices)
+    return replace(table.counts, design=design, readout=tuple(matrices))
 
 
 def _errors(matrices: Sequence[Array]) -> str:

@@ -148,7 +148,7 @@ def outcome_rule(setting: Setting) -> str:
     if all(part.name in "IXYZ" and part.side == 2 for part in setting):
         return (
             f"an outcome of {name} is a bit string of length {len(setting)}, an integer below "
-            f"{2 ** len(setting)} or its eigenstates' letters (for qudits, give a setup's subsystems)"
+            f"{2 ** len(setting)} or its eigenstates' letters (qudits need a setup's subsystems)"
         )
     choices = " then one of ".join(f"{', '.join(part.outcomes):.60}" for part in setting)
     return f"an outcome of {name} is one of {choices}"

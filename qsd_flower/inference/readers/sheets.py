@@ -136,7 +136,9 @@ def _text_file(path: Path, kind: Header) -> Iterator[TextIO]:
         raise InputError(f"not UTF-8 text; {kind.advice}") from None
 
 
-def _csv_rows(path: Path, line: int, separator: str, columns: Columns, kind: Header) -> Iterator[Row]:
+def _csv_rows(
+    path: Path, line: int, separator: str, columns: Columns, kind: Header
+) -> Iterator[Row]:
     """The rows after `line`."""
     with _text_file(path, kind) as file:
         deque(islice(file, line), 0)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +28,8 @@ MAX_SHOTS = 2**32 - 1
 MAX_ROWS = 1 << 22  # different ones
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Entry:
     """One row. `share` is its probability, if it has one in place of a count."""
 
     label: str
@@ -78,7 +78,7 @@ class Tally:
         if len(self.labels) > MAX_LABELS:
             raise InputError(f"there may be at most {MAX_LABELS} labels")
         sums = self.sums[entry.label, entry.mark]
-        for place, value in enumerate(entry[2:]):
+        for place, value in enumerate((entry.count, entry.seconds, entry.accidentals, entry.share)):
             sums[place] += value * times
         if len(self.sums) > MAX_ROWS:
             raise InputError(f"there may be at most {MAX_ROWS:,} different rows")
@@ -153,7 +153,9 @@ class Tally:
 
 def _mismatch(dimension: int, source: str, other: int) -> str:
     if dimension.bit_count() == other.bit_count() == 1:
-        return f"this row has {dimension.bit_length() - 1} qubits, {source} {other.bit_length() - 1}"
+        return (
+            f"this row has {dimension.bit_length() - 1} qubits, {source} {other.bit_length() - 1}"
+        )
     return f"this row has dimension {dimension}, {source} {other}"
 
 
