@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
 
 from qsd_flower.api.labs import Calibrations, Lab, Setups, each_lab, load_tables
 from qsd_flower.arrays import Array

@@ -90,7 +90,9 @@ def test_an_interrupted_deployment_cleans_up_and_resumes(how, marked):
 def test_a_fit_on_processes_equals_one_in_process(rng):
     states = dict(zip("abc", random_states(rng, 3, 4), strict=True))
     files = [write_counts(f"{name}.csv", sample_counts(states, 100, rng)) for name in "xy"]
-    assert qsd_flower.fit(*files, runtime="deployment").summary == qsd_flower.fit(*files).summary
+    Path("y.yaml").write_text("readout: [[[0.99, 0.01], [0.03, 0.97]], [[1, 0], [0.02, 0.98]]]")
+    deployed = qsd_flower.fit(*files, setup=[None, "y.yaml"], runtime="deployment")
+    assert deployed.summary == qsd_flower.fit(*files, setup=[None, "y.yaml"]).summary
 
 
 def test_stock_supernodes_serve_as_labs_and_a_missing_one_is_named(tmp_path, monkeypatch):
