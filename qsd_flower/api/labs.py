@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 from qsd_flower.errors import InputError
 from qsd_flower.inference.plan import MAX_LABS
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from qiskit.primitives import PrimitiveResult
     from qiskit.result import Result
 
-Lab: TypeAlias = "str | Path | Mapping[Any, Any] | DataFrame | Result | PrimitiveResult"
+Lab: TypeAlias = Union[str, Path, Mapping[Any, Any], "DataFrame", "Result", "PrimitiveResult"]
 Setups = SetupSource | Sequence[SetupSource | None] | None
 Calibrations = str | Path | Sequence[str | Path | None] | None
 

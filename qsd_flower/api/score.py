@@ -65,10 +65,8 @@ def score(
         raise InputError("give at least one counts file")
     tables, labels = load_tables(sources), measurement.labels
     loaded = [table.counts for table in tables.values()]
-    if priors is None and measurement.priors is not None:
-        weights = measurement.priors
-    else:
-        weights = _priors(priors, loaded, labels)
+    kept = measurement.priors if priors is None else None
+    weights = _priors(priors, loaded, labels) if kept is None else kept
     estimate = score_counts(loaded, labels, measurement.povm, weights, list(tables))
     summary = score_summary(labels, weights, estimate, tables)
     return Score(estimate.success, estimate.ci95, msgspec.to_builtins(summary))

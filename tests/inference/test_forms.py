@@ -158,6 +158,11 @@ def test_wave_plates_follow_the_jones_calculus(rng, plates, bra):
     assert_explained(read("label,HWP 1,QWP 1,HWP 2,QWP 2,count", rows, {"plates": plates}), state)
 
 
+def test_a_total_of_angles_and_counts_is_no_label(caplog):
+    assert read("label,hwp,count", "A,0,3 A,45,4 Total,45,7").labels == ("A",)
+    assert "line 4" in caplog.text
+
+
 def test_six_qubits_stay_a_product():
     counts = read(SINGLE, "A,HVDARL,3 A,LRADVH,4")
     assert [factor.shape for factor in counts.design.effects.factors] == [(2, 2, 2)] * 6

@@ -8,6 +8,7 @@ from qsd_flower.errors import InputError
 
 # Zero-width joiners belong to some scripts, so they go only from a cell's ends.
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+TOTAL_WORD = re.compile(r"(?i)((grand )?(sub)?totals?|sum|summe|gesamt|Σ)\W*")
 _remembered = lru_cache(maxsize=1 << 14)
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from qsd_flower.errors import InputError
 from qsd_flower.inference.readers.cells import number, visible
 
-WANTED = "the columns label, basis, outcome and count, or label, projector and count"
+WANTED = "the columns label, basis, outcome and count, or label, projector (or hwp, qwp) and count"
 SPELLINGS = {
     "label": "labels?",
     "basis": "basis|bases",

@@ -115,6 +115,10 @@ def _header_in(sheet: Sheet, row: Row) -> Columns | None:
 
 def _is_total(columns: Columns, row: Row) -> bool:
     """It says so, in place of a basis, an outcome or a projector, or with one left empty."""
+    if columns.plates and cells.TOTAL_WORD.fullmatch(
+        cells.visible(columns.cell(row.cells, "label"))
+    ):
+        return True
     keys = [cells.visible(columns.cell(row.cells, role)) for role in columns.keys]
     texts = keys if all(keys) else map(cells.visible, row.cells)
     return any(TOTAL.fullmatch(text[:100]) for text in texts)

@@ -36,6 +36,8 @@ class RowParser:
             raise InputError("the row has fewer cells than the header")
         text = {role: row[place] for role, place in columns.places.items()}
         label, mark = cells.parse_label(text["label"]), self._mark(text)
+        if self.qubits and cells.TOTAL_WORD.fullmatch(label):  # a sum of angles is an angle too
+            raise InputError("the row is a total")
         seconds = cells.parse_seconds(text["seconds"]) if "seconds" in text else 0.0
         amount, scale, share = 1.0, 1.0, 0.0
         if "probability" in text:
