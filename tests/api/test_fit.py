@@ -114,7 +114,7 @@ def test_a_fit_in_one_process_needs_no_flower(rng):
     [
         ([{"A": {"Z": {"0": 9}}, "B": {"X": {"0": 9}}}], {}, "do not determine .* 'A' in X, Y"),
         ([{"A": {"Z": {"0": 9}}}], {}, "2 to 64 labels"),
-        ([{"A": {"Z": {"0": 9}}}, {"B": {"ZZ": {"00": 9}}}], {}, "lab-0 has 1, lab-1 has 2"),
+        ([{"A": {"Z": {"0": 9}}}, {"B": {"ZZ": {"00": 9}}}], {}, "lab-0 has 2, lab-1 has 4"),
         (
             [{"A": {"Z": {"0": 9}}, "B": {"Z": {"1": 9}}}],
             {"priors": {"C": 1}},

@@ -44,7 +44,7 @@ def test_each_lab_has_its_own_setup_and_the_conventions_are_kept(cli):
     write("photon.csv", f"label,projector,count {single}")
     labs = ["sic.csv", "photon.csv", "--setup", "sic.json", "--setup", "-"]
     status, out, _ = cli("fit", *labs, "--out", "fit")
-    assert (status, "R, L = |0⟩ ± i|1⟩ (photon)" in out) == (0, True)
+    assert (status, "R, L = |0> +/- i|1> (photon)" in out) == (0, True)
     summary, optimum = json.loads(Path("fit/summary.json").read_text()), (1 + (2 / 3) ** 0.5) / 2
     assert summary["in_sample_optimum"] == pytest.approx(optimum, abs=0.002)
     assert list(summary["conventions"]["photon"]) == ["letters"]

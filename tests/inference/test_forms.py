@@ -107,7 +107,7 @@ def test_an_entangled_basis_joins_pauli_bases_and_rounding_is_repaired(rng):
 @pytest.mark.parametrize(
     ("rows", "setup", "filled"),
     [
-        ("A,Z,0,5 A,Z,2,7", None, [5, 0, 7]),
+        ("A,Z,0,5 A,Z,2E+00,7", None, [5, 0, 7]),
         ("A,Z,3,5 A,Z,10,7", None, [0, 0, 0, 5, *[0] * 6, 7]),
         ("A,Z,1,5 A,Z,10,7", {"dimension": 12}, [0, 5, *[0] * 8, 7, 0]),
         ("A,ZZ,2,5 A,ZZ,10,7", {"subsystems": [3, 3]}, [0, 0, 5, 7, *[0] * 5]),

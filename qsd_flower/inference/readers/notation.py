@@ -128,7 +128,7 @@ class Notation:
         return self._single(_checked(tuple(parts), f"{len(parts)} pairs of plates"))
 
     def describe_letters(self) -> str:
-        pairs = {"HV": "|0⟩, |1⟩", "DA": "|0⟩ ± |1⟩", "RL": "|0⟩ ± i|1⟩"}
+        pairs = {"HV": "|0>, |1>", "DA": "|0> +/- |1>", "RL": "|0> +/- i|1>"}
         own = self.setup.projectors
         texts = []
         for pair, states in pairs.items():

@@ -43,7 +43,7 @@ class Mark:
 def numeral_mark(setting: Setting, text: str) -> Mark | None:
     """Spreadsheets drop leading zeros, and add ".0" or an exponent."""
     text = text.lower()
-    if re.fullmatch(r"[01](\.[01]+)?e\+0?\d", text):
+    if re.fullmatch(r"[0-9](\.[0-9]+)?e\+0?[0-9]", text):
         text = f"{float(text):f}"
     value, digits = None, ""
     if re.fullmatch("0x[0-9a-f]{1,16}|0b[01]{1,64}", text):

@@ -34,7 +34,7 @@ class Plates(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         sign = "+" if (ket[0].conj() * ket[1]).imag > 0 else "-"
         return (
             f"{order}, then a polariser at {self.port}; {self.axis} axes in {unit} from H towards "
-            f"{self.towards}; QWP 45° with HWP 0° passes |0⟩ {sign} i|1⟩"
+            f"{self.towards}; QWP at 45 degrees with HWP at 0 passes |0> {sign} i|1>"
         )
 
     def _jones(self, angle: float | None, retardance: float) -> Array:

@@ -97,7 +97,7 @@ class Tally:
         conventions = {
             "letters": self.notation.describe_letters(),
             "order": "the rightmost place is qubit 0" * (len(sides) > 1),
-            "dimension": " × ".join(map(str, sides)) * (max(sides) > 2),
+            "dimension": " x ".join(map(str, sides)) * (max(sides) > 2),
             "fractions": "each count weighs as that many shots" * (counts.table.dtype == float),
         }
         return Table(counts, sides, {key: text for key, text in conventions.items() if text})
