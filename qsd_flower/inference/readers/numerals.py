@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -41,7 +42,18 @@ class Mark:
 
 
 def numeral_mark(setting: Setting, text: str) -> Mark | None:
-    """Spreadsheets drop leading zeros, and add ".0" or an exponent."""
+    readings = _readings(tuple((len(part.outcomes), part.side) for part in setting), text)
+    return Mark(setting, text, *readings) if readings else None
+
+
+@lru_cache(maxsize=1 << 14)
+def _readings(
+    shapes: tuple[tuple[int, int], ...], text: str
+) -> tuple[dict[Reading, int], list[Reading]] | None:
+    """`shapes` has each part's outcomes and dimension.
+
+    Spreadsheets drop leading zeros, and add ".0" or an exponent.
+    """
     text = text.lower()
     if re.fullmatch(r"[0-9](\.[0-9]+)?e\+0?[0-9]", text):
         text = f"{float(text):f}"
@@ -54,18 +66,18 @@ def numeral_mark(setting: Setting, text: str) -> Mark | None:
         return None
     indices, literal = {}, []
     for reading in READINGS:
-        shown = [part for part in setting if reading.padded or len(part.outcomes) > 1]
-        sizes = [len(part.outcomes) if len(part.outcomes) > 1 else part.side for part in shown]
-        by_digit = bool(digits) and reading.digits and len(setting) > 1
+        shown = [(count, side) for count, side in shapes if reading.padded or count > 1]
+        sizes = [count if count > 1 else side for count, side in shown]
+        by_digit = bool(digits) and reading.digits and len(shapes) > 1
         places = _digits(digits, sizes) if by_digit else _integer(digits, value, sizes)
         if places is None:
             continue
         indices[reading] = 0
-        for part, place in zip(shown, places, strict=True):
-            indices[reading] = indices[reading] * len(part.outcomes) + place % len(part.outcomes)
-        if not digits or len(setting) == 1 or (by_digit and len(digits) == len(sizes)):
+        for (count, _), place in zip(shown, places, strict=True):
+            indices[reading] = indices[reading] * count + place % count
+        if not digits or len(shapes) == 1 or (by_digit and len(digits) == len(sizes)):
             literal.append(reading)
-    return Mark(setting, text, indices, literal) if indices else None
+    return (indices, literal) if indices else None
 
 
 def choose_reading(readings: Collection[Reading], marks: Collection[Mark]) -> Reading:
