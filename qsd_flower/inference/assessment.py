@@ -68,7 +68,7 @@ def assess(
     """Fit one measurement to every lab's `Counts.statistics`, and cross-validate it."""
     pool, folds = (
         pool_labs(plan, names),
-        [np.asarray(own["counts"], np.int64) for own in statistics],
+        [np.asarray(own["counts"], float) for own in statistics],
     )
     for name, own in zip(names, folds, strict=True):
         if own.min() < 0 or not own.any():

@@ -6,8 +6,9 @@ from support import pauli_probabilities, random_states, sample_counts, success
 from qsd_flower import InputError
 from qsd_flower.federation.wire import pack, unpack
 from qsd_flower.inference.assessment import assess
-from qsd_flower.inference.counts import Counts, counts_from_qiskit
+from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.plan import Outline, Plan, agree
+from qsd_flower.inference.readers.labs import load_counts
 from qsd_flower.quantum.designs import pauli_bases, projector_rows, projectors
 from qsd_flower.quantum.paulis import basis_names
 
@@ -18,7 +19,7 @@ HELSTROM = (1 + 0.5**0.5) / 2
 @pytest.fixture
 def fit(rng):
     def call(*labs, priors=None):
-        labs = [lab if isinstance(lab, Counts) else counts_from_qiskit(lab) for lab in labs]
+        labs = [lab if isinstance(lab, Counts) else load_counts(lab) for lab in labs]
         names = [f"lab-{lab}" for lab in range(len(labs))]
         plan = agree([lab.outline() for lab in labs], names)
         return assess(plan, [lab.statistics(plan, rng) for lab in labs], priors, names)
