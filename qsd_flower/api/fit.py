@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
+import numpy as np
 
 from qsd_flower.api.labs import Calibrations, Lab, Setups, Source, each_lab, load_tables
 from qsd_flower.api.score import Score, score_summary
@@ -17,11 +18,12 @@ from qsd_flower.errors import InputError
 from qsd_flower.federation.runtime import LabFiles, Runtime
 from qsd_flower.files import write_json
 from qsd_flower.inference.assessment import Assessment, Priors, assess
+from qsd_flower.inference.detection import Detection
 from qsd_flower.inference.plan import MAX_LABS, Plan, agree
 from qsd_flower.inference.readers.tally import Table
-from qsd_flower.inference.summaries import FitSummary
+from qsd_flower.inference.summaries import DetectorSummary, FitSummary
 from qsd_flower.quantum.ensemble import encode_matrix
-from qsd_flower.quantum.measurement import Measurement
+from qsd_flower.quantum.measurement import Measurement, isometry_circuit
 from qsd_flower.reporting.report import report
 from qsd_flower.simulation.world import Seed
 from qsd_flower.store.drafts import Draft, drafting
@@ -85,7 +87,7 @@ def fit(
     tables = load_tables(sources)
     plan, statistics, names = _collect(sources, tables, chosen)
     assessment = assess(plan, statistics, priors, names)
-    measurement = Measurement(plan.labels, assessment.povm, priors=assessment.priors)
+    measurement = _measurement(assessment)
     summary = msgspec.to_builtins(_summary(plan, assessment, tables, chosen.seed))
     folder = _save(out, measurement, summary)
     held_out = assessment.held_out
@@ -130,6 +132,22 @@ def _files(source: Source) -> LabFiles:
     return LabFiles(Path(source.counts), *optional)
 
 
+def _measurement(assessment: Assessment) -> Measurement:
+    """With a calibration, its circuit and answers are those that suit that detector."""
+    circuit = None
+    if detection := assessment.detection:
+        reading = detection.reading
+        circuit = isometry_circuit(reading.unitaries[0], reading.answers[0]), np.empty(0)
+    return Measurement(assessment.labels, assessment.povm, circuit, assessment.priors)
+
+
+def _detector_summary(detection: Detection) -> DetectorSummary:
+    held_out, readout = detection.held_out, detection.reading.confusion.tolist()
+    if held_out is None:
+        return DetectorSummary(None, None, detection.in_sample, readout)
+    return DetectorSummary(held_out.success, held_out.ci95, detection.in_sample, readout)
+
+
 def _summary(
     plan: Plan, assessment: Assessment, tables: Mapping[str, Table], seed: int
 ) -> FitSummary:
@@ -137,6 +155,7 @@ def _summary(
     return FitSummary(
         **msgspec.structs.asdict(scored),
         in_sample_optimum=assessment.in_sample,
+        detector=_detector_summary(assessment.detection) if assessment.detection else None,
         shots=sum(lab.shots for lab in assessment.labs),
         missing_bases=assessment.missing or None,
         table="projectors" if plan.exposure else "bases",

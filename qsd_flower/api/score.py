@@ -54,7 +54,7 @@ def score(
     """The success on the labs' pooled counts of a measurement, or of a result, file or folder.
 
     `priors` maps labels to priors, or is "equal" or "observed". By default they are those that
-    the measurement was fitted for, and equal if it does not come from a fit. The labs, `setup`
+    the measurement was made for, and equal if it records none. The labs, `setup`
     and `calibration` are as in `fit`.
     """
     measurement = getattr(measurement, "measurement", measurement)

@@ -10,6 +10,7 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.inference.copies import refuse_copies
+from qsd_flower.inference.detection import Detection, assess_detector, mean_confusion
 from qsd_flower.inference.disagreement import FALSE_ALARM, Disagreement, find_disagreements
 from qsd_flower.inference.estimation import cross_validation_states, likeliest_states
 from qsd_flower.inference.holdout import Estimate, estimate_success
@@ -49,6 +50,7 @@ class Assessment:
     in_sample: float
     missing: str
     labs: list[LabAssessment]
+    detection: Detection | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +113,12 @@ def assess(
         )
 
     labs = list(map(assess_lab, range(len(names))))
-    return Assessment(plan.labels, weights, povms[0], states[0], held_out, in_sample, missing, labs)
+    detection = None
+    if (confusion := mean_confusion(plan.readouts, [own.sum() for own in tables])) is not None:
+        detection = assess_detector(confusion, frame, weighted, povms, pooled_folds, weights)
+    return Assessment(
+        plan.labels, weights, povms[0], states[0], held_out, in_sample, missing, labs, detection
+    )
 
 
 def assess_povm(

@@ -17,11 +17,21 @@ class ScoreSummary(msgspec.Struct, kw_only=True):
     conventions: dict[str, dict[str, str]]  # by lab, then by topic
 
 
+class DetectorSummary(msgspec.Struct):
+    """The exported circuit's success with the calibrated `readout`: held out, where it can be."""
+
+    success_probability: float | None
+    ci95: tuple[float, float] | None
+    in_sample: float
+    readout: list[list[float]]
+
+
 class FitSummary(ScoreSummary, kw_only=True):
     """A fit's `summary.json`."""
 
     kind: str = "fit"
     in_sample_optimum: float
+    detector: DetectorSummary | None
     shots: int
     missing_bases: str | None
     table: str

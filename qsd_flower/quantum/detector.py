@@ -9,8 +9,8 @@ import numpy as np
 from qsd_flower.arrays import Array, dagger, keyed_rng
 from qsd_flower.quantum.optimum import nearest_isometry
 
-STARTS = 8
-MAX_STEPS = 400
+SHUFFLES = 6
+SMALL = 16  # larger dimensions get fewer starts and steps
 SETTLED = 1e-8
 
 
@@ -37,19 +37,17 @@ class Reading:
         return dagger(rows) @ (self.chances(classes).swapaxes(1, 2)[..., None] * rows)
 
 
-def best_reading(weighted: Array, povm: Array, confusion: Array) -> Reading:
-    """For each of `weighted` (n, classes, d, d), which are alike; `povm` is the first one's best.
-
-    The first is searched from the POVM's own basis in several orders, and the others go on from it.
-    """
-    size = len(confusion)
-    by_answer = np.arange(len(povm))[:, None, None] * povm + povm @ weighted[0] @ povm
-    basis, rng = dagger(np.linalg.eigh(by_answer.sum(axis=0))[1]), keyed_rng(0, "detector")
+def best_reading(weighted: Array, povms: Array, confusion: Array) -> Reading:
+    """For each of `weighted` (n, classes, d, d), from its best POVM's own basis in a few orders."""
+    size, rng = len(confusion), keyed_rng(0, "detector")
+    by_answer = np.arange(povms.shape[1])[:, None, None] * povms + povms @ weighted @ povms
+    bases = dagger(np.linalg.eigh(by_answer.sum(axis=1))[1])
     orders = [np.arange(size), np.arange(size)[::-1]]
-    orders += [rng.permutation(size) for _ in range(STARTS - 2)]
-    tried, success = _improve(weighted[:1], basis[np.array(orders)], confusion)
-    start = tried.unitaries[success.argmax()]
-    return _improve(weighted, np.repeat(start[None], len(weighted), axis=0), confusion)[0]
+    orders += [rng.permutation(size) for _ in range(SHUFFLES if size <= SMALL else 0)]
+    starts = np.concatenate([bases[:, order] for order in orders])
+    tried, success = _improve(np.tile(weighted, (len(orders), 1, 1, 1)), starts, confusion)
+    best = success.reshape(len(orders), -1).argmax(axis=0) * len(bases) + np.arange(len(bases))
+    return Reading(tried.unitaries[best], tried.answers[best], confusion)
 
 
 def _improve(weighted: Array, unitaries: Array, confusion: Array) -> tuple[Reading, Array]:
@@ -57,7 +55,7 @@ def _improve(weighted: Array, unitaries: Array, confusion: Array) -> tuple[Readi
     from scipy.optimize import linear_sum_assignment
 
     classes, before = weighted.shape[1], np.zeros(len(unitaries))
-    for step in range(MAX_STEPS):
+    for step in range(400 if len(confusion) <= SMALL else 60):
         pulled = unitaries[:, None] @ weighted  # (n, classes, d, d)
         joint = np.vecdot(unitaries[:, None], pulled).real  # of class and basis state
         read = joint @ confusion

@@ -103,21 +103,24 @@ def dilate(povm: Array) -> Circuit:
     Each rank-one part |v⟩⟨v| of an element gets its own outcome, so the rows ⟨v| form the
     isometry, and a projective measurement needs no ancilla.
     """
+    values, vectors = np.linalg.eigh(povm)
+    answers, parts = np.nonzero(values > NEGLIGIBLE_WEIGHT)
+    rows = np.sqrt(values[answers, parts, None]) * vectors[answers, :, parts].conj()
+    return isometry_circuit(rows, answers)
+
+
+def isometry_circuit(isometry: Array, answers: Array) -> Circuit:
+    """A circuit whose outcome o is row o of `isometry` (outcomes, d), and means `answers[o]`."""
     from qiskit.synthesis import qs_decomposition
 
     from qsd_flower.quantum.qiskit_circuits import gates_of
 
-    size = povm.shape[-1]
-    values, vectors = np.linalg.eigh(povm)
-    answers, parts = np.nonzero(values > NEGLIGIBLE_WEIGHT)
-    qubits = (len(answers) - 1).bit_length()
+    size, qubits = isometry.shape[1], qubits_for(len(answers))
     if qubits > MAX_EXPORT_QUBITS:
         raise InputError(f"the circuit needs {qubits} qubits; at most {MAX_EXPORT_QUBITS} export")
-    rows = np.zeros((2**qubits, size), complex)
-    rows[: len(answers)] = np.sqrt(values[answers, parts, None]) * vectors[answers, :, parts].conj()
+    rows = np.pad(isometry.astype(complex), [(0, 2**qubits - len(answers)), (0, 0)])
     unitary = np.linalg.qr(rows, mode="complete").Q
     unitary[:, :size] = nearest_isometry(rows)
     gates = gates_of(qs_decomposition(unitary))
     padded = tuple(np.pad(answers, (0, 2**qubits - len(answers))).tolist())
-    data_qubits = qubits_for(size)
-    return Circuit(data_qubits, qubits, gates, tuple(range(qubits)), padded)
+    return Circuit(qubits_for(size), qubits, gates, tuple(range(qubits)), padded)

@@ -36,6 +36,12 @@ def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         ("Success, held out", with_interval(summary["success_probability"], summary["ci95"])),
         ("In-sample optimum", f"{summary['in_sample_optimum']:.4f} (optimistic)"),
     ]
+    if detector := summary.get("detector"):
+        rows[0] = (rows[0][0], f"{rows[0][1]} with a perfect detector")
+        figure = f"{detector['in_sample']:.4f} in sample; the counts cannot score it"
+        if detector["ci95"]:
+            figure = with_interval(detector["success_probability"], detector["ci95"])
+        rows.insert(1, ("With this detector", figure))
     if missing := summary["missing_bases"]:
         advice = "This is the best measurement that the measured bases support"
         rows.append(

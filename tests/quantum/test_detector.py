@@ -10,7 +10,7 @@ LOPSIDED = np.array([[0.98, 0.02], [0.15, 0.85]])
 
 
 def reading_of(weighted, confusion):
-    return best_reading(weighted[None], optimal_povm(weighted), confusion)
+    return best_reading(weighted[None], optimal_povm(weighted)[None], confusion)
 
 
 @pytest.mark.parametrize("prior", [0.5, 0.25, 0.75, 0.97])
