@@ -1,0 +1,1 @@
+"""Short circuits that reach a measurement's success on given states."""

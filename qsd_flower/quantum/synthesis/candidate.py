@@ -1,0 +1,27 @@
+"""A circuit that a search has found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from qsd_flower.quantum.circuit import Circuit
+
+Progress = Callable[[int, int, str], None]  # done, total, text
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """`circuit` has fixed angles, and `success` is exact on the states that it was made for.
+
+    One that is not `searched` was synthesised exactly. For a backend, `layout` has the physical
+    qubit of each of its qubits, and `backend_success` is predicted from the calibration.
+    """
+
+    circuit: Circuit
+    success: float
+    searched: bool = True
+    layout: tuple[int, ...] | None = None
+    backend_success: float | None = None
+
+    @property
+    def two_qubit_gates(self) -> int:
+        return sum(len(gate.qubits) == 2 for gate in self.circuit.gates)
