@@ -89,7 +89,7 @@ class Trial:
         given = draw_settings(family, rng) | {"method": "balanced", "device": "numpy"}
         self.settings = resolve(gather((), given | {"repeats": repeats}, config=None))
         job = self.settings.job
-        self.best = best_success(job.task.circuit, job.world.scored_ensemble(job.protocol).weighted)
+        self.best = best_success(job.task.circuit, job.scored_ensemble.weighted)
 
     def log_excess(self, fields: Fields) -> float:
         job, runtime = self.settings.job, self.settings.runtime

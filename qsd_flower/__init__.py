@@ -8,6 +8,8 @@ from qsd_flower.errors import FederationError, InputError, QsdError
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from qsd_flower.api.classify import classify
+    from qsd_flower.api.compile import compile
     from qsd_flower.api.fit import fit
     from qsd_flower.api.reproduce import reproduce
     from qsd_flower.api.run import run
@@ -21,6 +23,8 @@ __all__ = [
     "FederationError",
     "InputError",
     "QsdError",
+    "classify",
+    "compile",
     "fit",
     "load_run",
     "report",
@@ -32,7 +36,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    **{name: f"api.{name}" for name in ("fit", "reproduce", "run", "score", "solve", "sweep")},
+    **{name: f"api.{name}" for name in ("classify", "compile", "fit", "reproduce", "run", "score", "solve", "sweep")},
     "load_run": "store.results",
     "report": "reporting.report",
 }

@@ -23,7 +23,12 @@ from qsd_flower.inference.plan import MAX_LABS, Plan, agree
 from qsd_flower.inference.readers.tally import Table
 from qsd_flower.inference.summaries import DetectorSummary, FitSummary
 from qsd_flower.quantum.ensemble import encode_matrix
-from qsd_flower.quantum.measurement import Measurement, isometry_circuit
+from qsd_flower.quantum.measurement import Measurement
+from qsd_flower.quantum.plates import Plates
+from qsd_flower.quantum.export import make_export
+from qsd_flower.quantum.synthesis.candidate import Progress
+from qsd_flower.inference.circuits import fit_circuit
+from qsd_flower.inference.readers.setups import load_setup
 from qsd_flower.reporting.report import report
 from qsd_flower.simulation.world import Seed
 from qsd_flower.store.drafts import Draft, drafting
@@ -66,6 +71,7 @@ def fit(
     calibration: Calibrations = None,
     out: str | Path | None = None,
     overrides: Sequence[str] = (),
+    progress: Progress | None = None,
     **settings: Any,
 ) -> FitResult:
     """Fit one measurement to the labs' counts.
@@ -87,8 +93,8 @@ def fit(
     tables = load_tables(sources)
     plan, statistics, names = _collect(sources, tables, chosen)
     assessment = assess(plan, statistics, priors, names)
-    measurement = _measurement(assessment)
-    summary = msgspec.to_builtins(_summary(plan, assessment, tables, chosen.seed))
+    measurement = _measurement(assessment, load_setup(sources[0].setup if sources else None).plates, progress)
+    summary = msgspec.to_builtins(_summary(plan, assessment, measurement, tables, chosen.seed))
     folder = _save(out, measurement, summary)
     held_out = assessment.held_out
     return FitResult(
@@ -132,13 +138,14 @@ def _files(source: Source) -> LabFiles:
     return LabFiles(Path(source.counts), *optional)
 
 
-def _measurement(assessment: Assessment) -> Measurement:
-    """With a calibration, its circuit and answers are those that suit that detector."""
-    circuit = None
-    if detection := assessment.detection:
-        reading = detection.reading
-        circuit = isometry_circuit(reading.unitaries[0], reading.answers[0]), np.empty(0)
-    return Measurement(assessment.labels, assessment.povm, circuit, assessment.priors)
+def _measurement(assessment: Assessment, plates: Plates, progress: Progress | None) -> Measurement:
+    """Its states are the part of the estimates that the counts determine."""
+    labels, fitted = assessment.labels, fit_circuit(assessment, progress)
+    states = assessment.cross.frame.known_part(assessment.states)
+    built = make_export(fitted.candidate, labels, states, confusion=assessment.confusion, plates=plates)
+    if built.figures and fitted.held_out:
+        built.figures.held_out, built.figures.ci95 = fitted.held_out.success, fitted.held_out.ci95
+    return Measurement(labels, assessment.povm, assessment.priors, states, built)
 
 
 def _detector_summary(detection: Detection) -> DetectorSummary:
@@ -149,13 +156,14 @@ def _detector_summary(detection: Detection) -> DetectorSummary:
 
 
 def _summary(
-    plan: Plan, assessment: Assessment, tables: Mapping[str, Table], seed: int
+    plan: Plan, assessment: Assessment, measurement: Measurement, tables: Mapping[str, Table], seed: int
 ) -> FitSummary:
     scored = score_summary(plan.labels, assessment.priors, assessment.held_out, tables)
     return FitSummary(
         **msgspec.structs.asdict(scored),
         in_sample_optimum=assessment.in_sample,
         detector=_detector_summary(assessment.detection) if assessment.detection else None,
+        circuit=figures.headline() if (figures := measurement.export.figures) else {},
         shots=sum(lab.shots for lab in assessment.labs),
         missing_bases=assessment.missing or None,
         table="projectors" if plan.exposure else "bases",

@@ -98,7 +98,7 @@ def execute(
     if alone:
         write_text(folder / "config.yaml", settings.to_yaml())
     try:
-        summary = train_and_store(settings, folder, checkpoint, on_round)
+        summary = train_and_store(settings, folder, checkpoint, on_round, alone=alone)
     except BaseException as error:
         if not any(checkpoint.iterdir()):  # nothing to resume, so leave the folder free
             checkpoint.rmdir()

@@ -16,7 +16,7 @@ from qsd_flower.store.summary import FORMAT_VERSION, versions
 
 
 def summarise(job: Job, history: History, result: Trained) -> dict[str, Any]:
-    truth = job.world.scored_ensemble(job.protocol)
+    truth = job.scored_ensemble
     optimum = float(success_probability(optimal_povm(truth.weighted), truth.weighted))
     final = {name: scores[-1] for name, scores in history.scores.items()}
     reachable = optimum

@@ -9,7 +9,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from qsd_flower.api.labs import Calibrations, Lab, Setups, each_lab, load_tables
+from qsd_flower.api.labs import Calibrations, Lab, Setups, Source, each_lab, load_tables
+from qsd_flower.api.measurements import as_measurement
+from qsd_flower.inference.readers.outcomes import LABELLED, holds_outcomes, read_outcomes
+from qsd_flower.inference.trials import measured_success, verdict
+from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.files import read_document
@@ -18,7 +22,7 @@ from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.holdout import Estimate
 from qsd_flower.inference.plan import Plan
 from qsd_flower.inference.readers.tally import Table
-from qsd_flower.inference.summaries import ScoreSummary
+from qsd_flower.inference.summaries import ScoreSummary, TrialSummary
 from qsd_flower.quantum.ensemble import checked_priors
 from qsd_flower.quantum.measurement import Measurement, read_measurement
 from qsd_flower.store.summary import FORMAT_VERSION
@@ -56,13 +60,19 @@ def score(
     `priors` maps labels to priors, or is "equal" or "observed". By default they are those that
     the measurement was made for, and equal if it records none. The labs, `setup`
     and `calibration` are as in `fit`.
+
+    Counts with no basis, such as {label: Qiskit counts}, are from running the measurement's own
+    circuit, and are compared with its promise.
     """
-    measurement = getattr(measurement, "measurement", measurement)
-    if not isinstance(measurement, Measurement):
-        measurement = _stored_measurement(Path(measurement).expanduser())
+    measurement = as_measurement(measurement)
     sources = each_lab(labs, setup, calibration)
     if not sources:
         raise InputError("give at least one counts file")
+    kinds = {holds_outcomes(source.counts) for source in sources}
+    if len(kinds) > 1:
+        raise InputError("give counts in bases, or the circuit's own outcomes, but not both")
+    if kinds.pop():
+        return _score_outcomes(measurement, sources, priors)
     tables, labels = load_tables(sources), measurement.labels
     loaded = [table.counts for table in tables.values()]
     kept = measurement.priors if priors is None else None
@@ -94,13 +104,29 @@ def _priors(priors: Priors, labs: Sequence[Counts], labels: tuple[str, ...]) -> 
     return resolve_priors(priors, plan, np.array([[shots[label]] for label in labels]))
 
 
-def _stored_measurement(path: Path) -> Measurement:
-    """With the priors in its file, or else in the summary of the version 1 fit that it is in."""
-    path = path / "measurement.json" if path.is_dir() else path
-    measurement, beside = read_measurement(path), path.with_name("summary.json")
-    if measurement.priors is None and path.name == "measurement.json" and beside.exists():
-        summary = read_document(beside)
-        if isinstance(summary, dict) and summary.get("kind") == "fit":
-            priors = checked_priors(summary.get("priors"), measurement.labels)
-            return replace(measurement, priors=priors)
-    return measurement
+def _score_outcomes(measurement: Measurement, sources: Sequence[Source], priors: Priors) -> Score:
+    export, labels = measurement.stored_export(), measurement.labels
+    answer_of = [labels.index(label) for label in export.outcomes.values()]
+    answers = np.zeros((len(labels),) * 2)
+    for source in sources:
+        if source.setup or source.calibration:
+            raise InputError("a circuit's outcomes are scored as they were read, with no setup")
+        for label, outcome, count in read_outcomes(source.counts, qubits_for(len(answer_of)), LABELLED):
+            if label not in labels:
+                raise InputError(f"{source.name}: the measurement has no label {label!r}")
+            answers[labels.index(label), answer_of[outcome]] += count
+    weights = measurement.priors if priors is None else None
+    if weights is None:
+        weights = resolve_priors(priors, Plan(labels, measurement.povm.shape[-1]), answers)
+    for missing in np.flatnonzero((weights > 0) & ~answers.any(axis=1)):
+        raise InputError(f"there are no shots of {labels[missing]!r}")
+    estimate = measured_success(answers, weights)
+    summary = TrialSummary(
+        **msgspec.structs.asdict(score_summary(labels, weights, estimate, {})),
+        shots=float(answers.sum()),
+        promise=None,
+        verdict=None,
+    )
+    if (figures := export.figures) and measurement.priors is not None and np.allclose(weights, measurement.priors):
+        summary.promise, summary.verdict = figures.promise, verdict(estimate, figures.promise, figures.ci95)
+    return Score(estimate.success, estimate.ci95, msgspec.to_builtins(summary))

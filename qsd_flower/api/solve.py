@@ -1,7 +1,7 @@
 """The certified optimum of an ensemble."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.ensemble_input import make_ensemble, read_ensemble
 from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.quantum.problems import Problem
+from qsd_flower.quantum.synthesis.candidate import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +54,7 @@ class Solution:
         return {name: getattr(self, name) for name in names}
 
 
-def solve(ensemble: Any, priors: Priors = None, *, out: str | Path | None = None) -> Solution:
+def solve(ensemble: Any, priors: Priors = None, *, out: str | Path | None = None, progress: Progress | None = None) -> Solution:
     """The minimum-error measurement of a file, a built-in problem's name, or a list of states.
 
     With `out`, `measurement.json` and `measurement.qasm` are written to that folder.
@@ -63,7 +64,7 @@ def solve(ensemble: Any, priors: Priors = None, *, out: str | Path | None = None
     povm = optimum.optimal_povm(weighted)
     solution = Solution(
         states,
-        Measurement(states.labels, povm, priors=states.priors),
+        Measurement(states.labels, povm, states.priors, states.states),
         float(optimum.success_probability(povm, weighted)),
         float(optimum.upper_bound(povm, weighted)),
         float(optimum.success_probability(optimum.pretty_good_povm(weighted), weighted)),
@@ -73,6 +74,7 @@ def solve(ensemble: Any, priors: Priors = None, *, out: str | Path | None = None
         from qsd_flower.store.folders import MEASUREMENT_FILES, make_folder
 
         with drafting(make_folder(out), "solve", MEASUREMENT_FILES) as draft:
+            solution = replace(solution, measurement=solution.measurement.with_circuit(progress))
             solution.measurement.save(draft.folder, **solution.figures())
             draft.deliver()
     return solution

@@ -73,16 +73,43 @@ def report(arguments: Namespace) -> int:
 
 
 def solve(arguments: Namespace) -> int:
-    solution = qsd_flower.solve(arguments.ensemble, out=arguments.out)
+    from qsd_flower.reporting.describe import circuit_rows, columns
+
+    with progress() as show:
+        solution = qsd_flower.solve(arguments.ensemble, out=arguments.out, progress=show)
+    built = solution.measurement.built
+    circuit = built.figures.headline() if built and built.figures else None
     if arguments.json:
-        print(json.dumps(solution.figures() | solution.measurement.to_document()))
+        exported = {"circuit": circuit} if circuit else {}
+        print(json.dumps(solution.figures() | solution.measurement.to_document() | exported))
         return 0
     gap = solution.upper_bound - solution.success_probability
-    print(f"Optimal success          {solution.success_probability:.8f}")
-    print(f"Certified upper bound    {solution.upper_bound:.8f} (gap {gap:.0e})")
-    print(f"Pretty-good measurement  {solution.pretty_good_success:.8f}")
-    if arguments.out:
-        print(f"Files                    {arguments.out}")
+    rows = [
+        ("Optimal success", f"{solution.success_probability:.8f}"),
+        ("Certified upper bound", f"{solution.upper_bound:.8f} (gap {gap:.0e})"),
+        ("Pretty-good measurement", f"{solution.pretty_good_success:.8f}"),
+        *circuit_rows(circuit),
+    ]
+    print(columns(rows + ([("Files", arguments.out)] if arguments.out else [])))
+    return 0
+
+
+def compile(arguments: Namespace) -> int:
+    from qsd_flower.reporting.describe import circuit_rows, columns
+
+    options = {key: getattr(arguments, key) for key in ("backend", "max_cx", "loss")}
+    with progress() as show:
+        result = qsd_flower.compile(arguments.folder, out=arguments.out or "", progress=show, **options)
+    optimum = ("Optimum", f"{result.optimum:.4f}, on {result.basis}")
+    print(columns([optimum, *circuit_rows(result.figures.headline()), ("Files", result.out)]))
+    return 0
+
+
+def classify(arguments: Namespace) -> int:
+    from qsd_flower.api.classify import classified_rows
+    from qsd_flower.store.tables import encode_table
+
+    print(encode_table(classified_rows(arguments.measurement, arguments.shots)).decode(), end="")
     return 0
 
 
@@ -93,9 +120,10 @@ def fit(arguments: Namespace) -> int:
     files = [word for word in arguments.words if "=" not in word or Path(word).exists()]
     settings = [*_standing_settings(), *(word for word in arguments.words if word not in files)]
     priors = _priors(arguments.priors)
-    result = qsd_flower.fit(
-        *files, priors=priors, out=arguments.out, overrides=settings, **_apparatus(arguments)
-    )
+    with progress() as show:
+        result = qsd_flower.fit(
+            *files, priors=priors, out=arguments.out, overrides=settings, progress=show, **_apparatus(arguments)
+        )
     print(columns([*fit_rows(result.summary), ("Files", result.out)]), end="\n\n")
     print(columns(lab_rows(result.summary)))
     return 0

@@ -75,6 +75,17 @@ def build_parser() -> argparse.ArgumentParser:
     _add_apparatus(score)
     score.add_argument("--json", action="store_true")
 
+    compile_ = command("compile", "find a stored measurement's best circuit, for a backend too")
+    compile_.add_argument("folder", type=Path, metavar="DIR", help="a solve, fit or run")
+    compile_.add_argument("--backend", metavar="NAME", help="an IBM snapshot, such as fake_manila")
+    compile_.add_argument("--max-cx", type=int, metavar="N", help="the most two-qubit gates")
+    compile_.add_argument("--loss", type=float, metavar="X", help="success to give up (0.001)")
+    compile_.add_argument("--out", type=Path, metavar="DIR")
+
+    classify = command("classify", "turn a circuit's outcomes into labels, as CSV")
+    classify.add_argument("measurement", type=Path, metavar="MEASUREMENT", help="the file or its folder")
+    classify.add_argument("shots", type=Path, metavar="SHOTS.csv", help="with a column outcome")
+
     _add_deploy(command("deploy", "set up and serve a real federation"))
     return parser
 

@@ -91,6 +91,12 @@ def from_config(config: Config, devices: Any = None) -> RunSettings:
     return RunSettings(job, runtime, Path(str(out)).expanduser() if out else None, devices)
 
 
+def stored_job(config: Config) -> Job:
+    """A finished run's problem and noise. Its components are not built."""
+    fields = {key: value for key, value in config.items() if key in Job.__struct_fields__}
+    return convert(fields, Job)
+
+
 def _is_object(value: Any) -> bool:
     """Whether a group's value is something other than a name or a whole spec."""
     is_spec = isinstance(value, dict) and "_target_" in value

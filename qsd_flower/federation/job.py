@@ -106,6 +106,11 @@ class Job(Settings, tag=True):
             noiseless=self.score_on == "noiseless",
         )
 
+    @cached_property
+    def scored_ensemble(self) -> Ensemble:
+        samples = np.broadcast_to(self.samples, self.clients)
+        return self.world.scored_ensemble(self.ensemble.labels, samples)
+
     def order(self, patience: Patience, checkpoint: Path) -> Train:
         return Train(
             self.protocol,

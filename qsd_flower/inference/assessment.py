@@ -39,6 +39,15 @@ class LabAssessment(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """`weighted` (1 + folds, classes, d, d) is from all shots, then all but each of `folds`."""
+
+    frame: Frame
+    weighted: Array
+    folds: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Assessment:
     """`povm` and `states` (classes, d, d) are fitted to all the shots."""
 
@@ -51,6 +60,12 @@ class Assessment:
     missing: str
     labs: list[LabAssessment]
     detection: Detection | None
+    cross: CrossValidation
+
+    @property
+    def confusion(self) -> Array | None:
+        """That of the labs' calibrated detectors."""
+        return self.detection.reading.confusion if self.detection else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +132,7 @@ def assess(
     if (confusion := mean_confusion(plan.readouts, [own.sum() for own in tables])) is not None:
         detection = assess_detector(confusion, frame, weighted, povms, pooled_folds, weights)
     return Assessment(
-        plan.labels, weights, povms[0], states[0], held_out, in_sample, missing, labs, detection
+        plan.labels, weights, povms[0], states[0], held_out, in_sample, missing, labs, detection, CrossValidation(frame, weighted, pooled_folds)
     )
 
 

@@ -9,7 +9,7 @@ from qsd_flower.arrays import Array
 from qsd_flower.inference.holdout import Estimate, estimate_success
 from qsd_flower.inference.support import Frame
 from qsd_flower.quantum.detector import Reading, best_reading, joint_confusion
-from qsd_flower.quantum.optimum import success_probability
+from qsd_flower.quantum.optimum import made_positive, success_probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +36,7 @@ def assess_detector(
     confusion: Array, frame: Frame, weighted: Array, povms: Array, folds: Array, priors: Array
 ) -> Detection:
     """`weighted` and `povms` are from all shots, and then from all but each of `folds`."""
-    visible = frame.known_part(weighted)
-    lowest = np.linalg.eigvalsh(visible).min(initial=0)
-    reading = best_reading(visible - lowest * np.eye(len(confusion)), povms, confusion)
+    reading = best_reading(made_positive(frame.known_part(weighted))[0], povms, confusion)
     noisy = reading.povms(len(priors))
     held_out = None
     if np.abs(frame.known_part(noisy) - noisy).max() < 1e-4:

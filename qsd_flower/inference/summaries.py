@@ -1,8 +1,11 @@
 """The documents that describe a score and a fit."""
 
+from typing import Any
+
 import msgspec
 
 from qsd_flower.inference.assessment import LabAssessment
+from qsd_flower.inference.trials import Verdict
 
 
 class ScoreSummary(msgspec.Struct, kw_only=True):
@@ -15,6 +18,14 @@ class ScoreSummary(msgspec.Struct, kw_only=True):
     priors: list[float]
     confusion: list[list[float]]
     conventions: dict[str, dict[str, str]]  # by lab, then by topic
+
+
+class TrialSummary(ScoreSummary, kw_only=True):
+    """The score of a circuit's own outcomes. There is no promise for other priors than its own."""
+
+    shots: float
+    promise: float | None
+    verdict: Verdict | None
 
 
 class DetectorSummary(msgspec.Struct):
@@ -32,6 +43,7 @@ class FitSummary(ScoreSummary, kw_only=True):
     kind: str = "fit"
     in_sample_optimum: float
     detector: DetectorSummary | None
+    circuit: dict[str, Any]
     shots: int
     missing_bases: str | None
     table: str

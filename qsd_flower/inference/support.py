@@ -8,7 +8,7 @@ from qsd_flower.arrays import Array
 from qsd_flower.inference.frames import DENSE_DIMENSION, frame_map
 from qsd_flower.quantum.designs import Design
 from qsd_flower.quantum.hermitian import from_coordinates
-from qsd_flower.quantum.optimum import optimal_povm
+from qsd_flower.quantum.optimum import made_positive, optimal_povm
 
 ROUNDING = 1e-7
 ADD_A_BASIS = "count every projector of one basis"
@@ -83,10 +83,7 @@ def best_supported_povm(weighted: Array, frame: Frame) -> Array | None:
     optimum is itself a POVM, it is the best. Where it is not, the result is None.
     """
     gap = SOLVER_GAP if weighted.shape[-1] <= DENSE_DIMENSION else LARGE_SOLVER_GAP
-    visible = frame.known_part(weighted)
-    # The solver needs positive operators, and a shift common to all classes changes no optimum.
-    lowest = np.linalg.eigvalsh(visible).min(initial=0)
-    povm = frame.known_part(optimal_povm(visible - lowest * np.eye(visible.shape[-1]), gap=gap))
+    povm = frame.known_part(optimal_povm(made_positive(frame.known_part(weighted))[0]))
     return povm if np.linalg.eigvalsh(povm).min() > -1e-6 else None
 
 

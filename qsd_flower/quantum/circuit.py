@@ -48,11 +48,11 @@ class Circuit(msgspec.Struct, frozen=True, dict=True):
         """Shape (2^qubits,)."""
         index = np.arange(2**self.qubits)
         bits = [(index >> qubit & 1) << place for place, qubit in enumerate(self.measured)]
-        return np.sum(bits, axis=0).astype(np.uint8)
+        return np.sum(bits, axis=0).astype(np.min_scalar_type(len(self.answers) - 1))
 
     @cached_property
     def answer_of_outcome(self) -> Array:
-        return np.array(self.answers, np.uint8)
+        return np.array(self.answers, np.min_scalar_type(max(self.answers)))
 
     def answer(self, outcomes: Array) -> Array:
         """The class that each outcome stands for."""
@@ -95,6 +95,30 @@ class Circuit(msgspec.Struct, frozen=True, dict=True):
         # For tiny matrices, arithmetic along the batch axis is far quicker than matmul.
         elements = [(block.conj()[:, :, None] * block[:, None]).sum(axis=0) for block in blocks]
         return np.moveaxis(np.array(elements), -1, 0)
+
+    def at(self, angles: Array) -> "Circuit":
+        """With its parameters fixed at `angles` (parameters,)."""
+        gates = [
+            gate if gate.parameter is None else Gate(gate.name, gate.qubits, float(angles[gate.parameter]))
+            for gate in self.gates
+        ]
+        return msgspec.structs.replace(self, gates=tuple(gates))
+
+    def outcome_effects(self, dimension: int, confusion: Array | None = None) -> Array:
+        """Of a circuit with no parameters: (outcomes, d, d).
+
+        With a `confusion` matrix, outcome i is read as j with the chance [i, j].
+        """
+        each = msgspec.structs.replace(self, answers=tuple(range(len(self.answers))))
+        effects = each.povm(np.empty((1, 0)), len(self.answers), dimension)[0]
+        if confusion is not None:
+            effects[: len(confusion)] = np.tensordot(confusion.T, effects[: len(confusion)], 1)
+        return effects
+
+    def answer_effects(self, classes: int, dimension: int, confusion: Array | None = None) -> Array:
+        """Their sums for each answer: (classes, d, d)."""
+        effects = self.outcome_effects(dimension, confusion)
+        return np.tensordot(np.eye(classes)[:, list(self.answers)], effects, 1)
 
     def to_qasm(self, angles: Array) -> str:
         """OpenQASM 2 at `angles` (parameters,)."""

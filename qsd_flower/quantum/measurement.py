@@ -1,78 +1,125 @@
 """A measurement as a POVM and as a circuit, and its two files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 
 from qsd_flower.arrays import Array, dagger
+from qsd_flower.components import convert
 from qsd_flower.errors import InputError
-from qsd_flower.files import lower_keys, read_document, write_json, write_text
-from qsd_flower.quantum.circuit import Circuit
-from qsd_flower.quantum.embedding import qubits_for
+from qsd_flower.files import lower_keys, read_document, read_text, write_json, write_text
 from qsd_flower.quantum.ensemble import MAX_STATES, checked_priors, decode_entries, encode_matrix
-from qsd_flower.quantum.optimum import nearest_isometry
+from qsd_flower.quantum.export import CircuitFigures, Export, bare_export, make_export
+from qsd_flower.quantum.optimum import made_positive
+from qsd_flower.quantum.synthesis.candidate import Progress
+from qsd_flower.quantum.synthesis.exact import dilate
+from qsd_flower.quantum.synthesis.ladder import shortest_circuits
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
 
 FORMAT_VERSION = 1
-MAX_EXPORT_QUBITS = 9
-NEGLIGIBLE_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """`povm` (classes, d, d) has one element per label. `trained` is its circuit and angles.
+    """`povm` (classes, d, d) has one element per label.
 
-    `priors` (classes,) are those that it was made for, where they are known.
+    `priors` (classes,) and `states` (classes, d, d) are those that it was made for, where they are
+    known. Unless its circuit is `built` already, the shortest one is searched for on first use.
     """
 
     labels: tuple[str, ...]
     povm: Array
-    trained: tuple[Circuit, Array] | None = None
     priors: Array | None = None
+    states: Array | None = None
+    built: Export | None = None
 
     @cached_property
-    def _circuit_and_angles(self) -> tuple[Circuit, Array]:
-        return self.trained or (dilate(self.povm), np.empty(0))
+    def export(self) -> Export:
+        return self.built or self._build()
 
     @property
     def outcomes(self) -> dict[str, str]:
         """The label for each of the circuit's bit strings, in Qiskit's order."""
-        circuit, _ = self._circuit_and_angles
-        bits = len(circuit.measured)
-        return {f"{index:0{bits}b}": self.labels[k] for index, k in enumerate(circuit.answers)}
+        return self.export.outcomes
 
     @property
     def qasm(self) -> str:
         """The circuit. The state goes on its lowest qubits; the others start in |0⟩."""
-        circuit, angles = self._circuit_and_angles
-        return circuit.to_qasm(angles)
+        return self.export.qasm
+
+    @property
+    def circuit(self) -> "QuantumCircuit":
+        from qiskit import qasm2
+
+        return qasm2.loads(self.qasm)
+
+    def stored_export(self) -> Export:
+        """The circuit that outcomes can have come from."""
+        if not self.built and self.states is None:
+            raise InputError("this measurement has no `outcomes`, or its .qasm file is not beside it")
+        return self.export
+
+    def with_circuit(self, progress: Progress | None = None) -> "Measurement":
+        return replace(self, built=self.built or self._build(progress))
 
     def to_document(self) -> dict[str, Any]:
-        povm = [encode_matrix(element) for element in self.povm]
+        document = {"format_version": FORMAT_VERSION, "labels": list(self.labels)}
         known = {} if self.priors is None else {"priors": self.priors.tolist()}
-        return {
-            "format_version": FORMAT_VERSION,
-            "labels": list(self.labels),
-            **known,
-            "povm": povm,
-        }
+        return document | known | {"povm": list(map(encode_matrix, self.povm))}
 
     def save(self, folder: Path, **notes: Any) -> None:
-        """Write `measurement.qasm` and `measurement.json`, the latter with `notes`."""
-        write_text(folder / "measurement.qasm", self.qasm)
-        document = {**notes, "outcomes": self.outcomes, **self.to_document()}
+        """Write `measurement.json` with `notes`, and `measurement.qasm` if it is `built`."""
+        document = dict(notes)
+        if self.built:
+            write_text(folder / "measurement.qasm", self.built.qasm)
+            document["outcomes"] = self.built.outcomes
+            document["circuit"] = msgspec.to_builtins(self.built.figures)
+        document |= self.to_document()
+        if self.states is not None:
+            document["states"] = list(map(encode_matrix, self.states))
         write_json(folder / "measurement.json", document)
+
+    def _build(self, progress: Progress | None = None) -> Export:
+        if self.states is None or self.priors is None:
+            return bare_export(dilate(self.povm), self.labels)
+        weighted = self.priors[:, None, None] * self.states
+        shortest = shortest_circuits(weighted, self.povm, progress=progress)[-1]
+        return make_export(shortest, self.labels, self.states)
 
 
 def read_measurement(path: Path) -> Measurement:
-    """Keys beside `labels`, `priors` and `povm` are notes, and do not change the measurement."""
+    """With its circuit, if that is beside it. Keys that `save` does not write are notes."""
     document = read_document(path, parse_float=str)  # a label such as 1.10 stays as typed
     try:
-        return _measurement_in(lower_keys(document) if isinstance(document, dict) else {})
+        document = lower_keys(document) if isinstance(document, dict) else {}
+        measurement = _measurement_in(document)
+        built = _export_in(document, measurement.labels, path.with_suffix(".qasm"))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    return replace(measurement, built=built)
+
+
+def _export_in(document: dict[str, Any], labels: tuple[str, ...], qasm: Path) -> Export | None:
+    if "outcomes" not in document or not qasm.exists():
+        return None
+    outcomes = convert(document["outcomes"], dict[str, str], "outcomes")
+    bits = (len(outcomes) - 1).bit_length()
+    if list(outcomes) != [f"{index:0{bits}b}" for index in range(2**bits)]:
+        raise InputError("`outcomes` must list every bit string, in order")
+    if not set(outcomes.values()) <= set(labels):
+        raise InputError("`outcomes` must name only the `labels`")
+    figures = convert(document.get("circuit"), CircuitFigures | None, "circuit")
+    if figures and [(bits, len(row)) for bits, row in figures.likelihoods.items()] != [
+        (bits, len(labels)) for bits in outcomes
+    ]:
+        raise InputError("circuit.likelihoods needs a chance for each outcome and label")
+    return Export(read_text(qasm, max_megabytes=256), outcomes, figures)
 
 
 def _measurement_in(document: dict[str, Any]) -> Measurement:
@@ -91,36 +138,18 @@ def _measurement_in(document: dict[str, Any]) -> Measurement:
     flaws = [povm.sum(axis=0) - np.eye(len(povm[0])), povm - dagger(povm)]
     if max(*(np.abs(flaw).max() for flaw in flaws), -np.linalg.eigvalsh(povm).min()) > 5e-3:
         raise InputError("POVM elements must be positive and sum to the identity")
-    priors = document.get("priors")
+    priors, states = document.get("priors"), document.get("states")
     return Measurement(
-        labels, povm, priors=None if priors is None else checked_priors(priors, labels)
+        labels,
+        povm,
+        None if priors is None else checked_priors(priors, labels),
+        None if states is None else decode_states(states, povm.shape),
     )
 
 
-def dilate(povm: Array) -> Circuit:
-    """A circuit for `povm` (classes, d, d), by Naimark's theorem.
-
-    Each rank-one part |v⟩⟨v| of an element gets its own outcome, so the rows ⟨v| form the
-    isometry, and a projective measurement needs no ancilla.
-    """
-    values, vectors = np.linalg.eigh(povm)
-    answers, parts = np.nonzero(values > NEGLIGIBLE_WEIGHT)
-    rows = np.sqrt(values[answers, parts, None]) * vectors[answers, :, parts].conj()
-    return isometry_circuit(rows, answers)
-
-
-def isometry_circuit(isometry: Array, answers: Array) -> Circuit:
-    """A circuit whose outcome o is row o of `isometry` (outcomes, d), and means `answers[o]`."""
-    from qiskit.synthesis import qs_decomposition
-
-    from qsd_flower.quantum.qiskit_circuits import gates_of
-
-    size, qubits = isometry.shape[1], qubits_for(len(answers))
-    if qubits > MAX_EXPORT_QUBITS:
-        raise InputError(f"the circuit needs {qubits} qubits; at most {MAX_EXPORT_QUBITS} export")
-    rows = np.pad(isometry.astype(complex), [(0, 2**qubits - len(answers)), (0, 0)])
-    unitary = np.linalg.qr(rows, mode="complete").Q
-    unitary[:, :size] = nearest_isometry(rows)
-    gates = gates_of(qs_decomposition(unitary))
-    padded = tuple(np.pad(answers, (0, 2**qubits - len(answers))).tolist())
-    return Circuit(qubits_for(size), qubits, gates, tuple(range(qubits)), padded)
+def decode_states(matrices: Any, shape: tuple[int, ...]) -> Array:
+    listed = matrices if isinstance(matrices, list) and len(matrices) == shape[0] else [[[0]]]
+    states = [decode_entries(matrix, axes=2) for matrix in listed]
+    if {state.shape for state in states} != {shape[1:]}:
+        raise InputError("`states` needs one matrix per label, of the POVM's size")
+    return np.array(states)

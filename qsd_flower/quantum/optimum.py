@@ -78,3 +78,9 @@ def _complete(factors: Array) -> Array:
     """The nearest A_k (..., classes, d, d) with Σ_k A_k† A_k = 1."""
     stacked = factors.reshape(*factors.shape[:-3], -1, factors.shape[-1])
     return nearest_isometry(stacked).reshape(factors.shape)
+
+
+def made_positive(weighted: Array) -> tuple[Array, float]:
+    """(..., d, d) with a multiple of the identity added, and what that adds to every success."""
+    shift, size = -np.linalg.eigvalsh(weighted).min(initial=0), weighted.shape[-1]
+    return (weighted + shift * np.eye(size), shift * size) if shift > 1e-12 else (weighted, 0.0)

@@ -30,6 +30,25 @@ def with_interval(value: float, interval: Sequence[float] | None) -> str:
     )
 
 
+def circuit_rows(circuit: Mapping[str, Any] | None) -> list[tuple[str, str]]:
+    if not circuit:
+        return []
+    gates, success = circuit["two_qubit_gates"], f"{circuit['success_probability']:.4f}"
+    rows = [("Circuit", f"{gates} two-qubit gate{'s' * (gates != 1)}, by {circuit['origin']}")]
+    if "held_out" in circuit:
+        held_out = with_interval(circuit["held_out"], circuit["ci95"])
+        success = f"{held_out} held out, {success} in sample"
+    rows.append(("Circuit's success", success))
+    if backend := circuit.get("backend"):
+        qubits = ", ".join(map(str, circuit["layout"]))
+        rows.append((f"On {backend}", f"{circuit['backend_success']:.4f} predicted, on qubits {qubits}"))
+    if plates := circuit.get("wave_plates"):
+        angles = f"QWP {plates['qwp']:.2f}, HWP {plates['hwp']:.2f}"
+        meaning = f"passed means {plates['passed']}, blocked {plates['blocked']}"
+        rows += [("As wave plates", f"{angles}: {meaning}"), ("", plates["convention"])]
+    return rows
+
+
 def describe_round(row: Mapping[str, Any]) -> str:
     distance = row.get("angular_distance_mean")
     scores = "" if distance is None else f"angular distance {distance:.4f}, "
@@ -38,6 +57,7 @@ def describe_round(row: Mapping[str, Any]) -> str:
 
 def describe_run(result: "RunResult") -> str:
     rows, summary, success = [], result.summary, result.success_probability
+    circuit = summary.get("circuit")
     if distance := result.angular_distance:
         text = f"{with_interval(distance.mean, distance.ci95)} rad, median {distance.median:.4f}"
         rows.append(("Angular distance", text))
@@ -49,6 +69,7 @@ def describe_run(result: "RunResult") -> str:
             f"{with_interval(success.mean, success.ci95)}, optimum {result.optimal_success:.4f}",
         ),
         ("Shots", f"{result.shots:,.0f} per repeat, {summary['repeats']:,} repeats"),
+        *(circuit_rows(circuit) if circuit and circuit["origin"] != "training" else []),
         ("Files", str(result.out)),
     ]
     notes = list(summary["notes"])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from qsd_flower.reporting.describe import with_interval
+from qsd_flower.reporting.describe import circuit_rows, with_interval
 
 
 def lab_rows(summary: Mapping[str, Any]) -> list[list[Any]]:
@@ -49,7 +49,7 @@ def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         )
     if "conventions" not in summary and summary.get("table") == "projectors":
         rows.append(("Projectors", "H, V = +Z, -Z; D, A = +X, -X; R, L = +Y, -Y"))
-    return rows + convention_rows(summary)
+    return rows + circuit_rows(summary.get("circuit")) + convention_rows(summary)
 
 
 def convention_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -72,6 +72,7 @@ def score_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     priors = zip(summary["labels"], summary["priors"], strict=True)
     return [
         ("Success", with_interval(summary["success_probability"], summary["ci95"])),
+        *([("Promise", f"{summary['promise']:.4f}, {summary['verdict']}")] if summary.get("verdict") else []),
         ("Priors", ", ".join(f"{label} {prior:.3g}" for label, prior in priors)),
         *convention_rows(summary),
     ]

@@ -32,7 +32,8 @@ class Scores(msgspec.Struct, tag_field="kind", tag="round"):
 class Trained(msgspec.Struct, tag_field="kind", tag="trained"):
     """The first learner's measurement in repeat 0, whatever its score, and a few learned `axes`.
 
-    `unseen` is the share of repeats in which no lab held each class.
+    `unseen` is the share of repeats in which no lab held each class. `states` and `priors` are
+    the learner's own estimates.
     """
 
     povm: np.ndarray
@@ -40,12 +41,14 @@ class Trained(msgspec.Struct, tag_field="kind", tag="trained"):
     angles: np.ndarray | None
     axes: np.ndarray | None
     unseen: np.ndarray
+    states: np.ndarray | None
+    priors: np.ndarray | None
 
 
 class Evaluator:
     def __init__(self, protocol: Protocol, world: World) -> None:
         self.protocol, self.circuit = protocol, protocol.circuit
-        self.truth = world.scored_ensemble(protocol)
+        self.truth = world.scored_ensemble(protocol.labels, protocol.samples_of_labs)
         self.weighted, self.helstrom = self.truth.weighted, bloch.helstrom_vector(self.truth)
         population, samples = world.population, protocol.samples_of_labs
         self.datasets = [
@@ -97,6 +100,8 @@ class Evaluator:
             angles=None if learned.angles is None else learned.angles[0, 0].astype(float),
             axes=None if self.helstrom is None else bloch.bloch_vector(povms[:, 0]),
             unseen=(self.seen == 0).mean(axis=1) * self.knows_data,
+            states=None if learned.states is None else learned.states[0],
+            priors=None if learned.priors is None else learned.priors[0],
         )
 
     def _count_samples(self, round_: int, labs: Array) -> None:

@@ -50,18 +50,19 @@ class World(Settings):
     preparation: Preparation
     noiseless: bool = False
 
-    def scored_ensemble(self, protocol: Protocol) -> Ensemble:
+    def scored_ensemble(self, labels: tuple[str, ...], samples_of_labs: Array) -> Ensemble:
         """When the labs' noisy states differ, their mean weighted by samples."""
         states = self.preparation.states
+        size = states.shape[-1]
         if not self.noiseless:
             weights: dict[Source, int] = {}
             for source, samples in zip(
-                self.preparation.sources, protocol.samples_of_labs.tolist(), strict=True
+                self.preparation.sources, samples_of_labs.tolist(), strict=True
             ):
                 weights[source] = weights.get(source, 0) + samples
             states = np.average([source.states for source in weights], 0, list(weights.values()))
-            states = states[:, : protocol.dimension, : protocol.dimension]
-        return Ensemble(protocol.labels, np.array(self.population.priors), states)
+            states = states[:, :size, :size]
+        return Ensemble(labels, np.array(self.population.priors), states)
 
 
 def blocks_of_labs(protocol: Protocol, population: Population) -> list[Array]:

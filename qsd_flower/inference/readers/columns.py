@@ -127,6 +127,24 @@ def find_calibration_columns(cells: Sequence[str]) -> Columns | None:
     return _columns(names, found) if all(found.values()) else None
 
 
+def find_outcome_columns(cells: Sequence[str]) -> Columns | None:
+    """As `find_columns`, for a circuit's own outcomes, which have no basis."""
+    names = _names(cells)
+    found = {role: _named(names, SPELLINGS[role]) for role in ("label", "outcome")}
+    if not all(found.values()) or _named(names, "basis|bases|projectors?|[hq]wp.*"):
+        return None
+    found |= {"count": count} if (count := _named(names, SPELLINGS["count"])) else _in_place_of_count(names, [])
+    return _columns(names, found)
+
+
+def find_shot_columns(cells: Sequence[str]) -> Columns | None:
+    """For outcomes whose labels are not known, so that the outcome stands in for the label."""
+    names = _names(cells)
+    outcome = _named(names, SPELLINGS["outcome"])
+    found = {"label": outcome, "outcome": outcome, "count": _named(names, SPELLINGS["count"])}
+    return _columns(names, found) if outcome else None
+
+
 def _names(cells: Sequence[str]) -> tuple[str, ...]:
     return tuple(re.sub(r"\W+", "_", visible(cell).lower()).strip("_") for cell in cells)
 

@@ -32,6 +32,7 @@ class Header(NamedTuple):
 
     find: Callable[[Sequence[str]], Columns | None]
     wanted: str
+    keeps_order: bool = False
 
     @property
     def advice(self) -> str:
@@ -71,13 +72,13 @@ def read_sheet(path: Path, kind: Header = COUNTS) -> Sheet:
     return _read_excel(path, kind) if suffix in EXCEL else _read_csv(path, kind)
 
 
-def frame_sheet(frame: Any) -> Sheet:
+def frame_sheet(frame: Any, kind: Header = COUNTS) -> Sheet:
     """A pandas DataFrame, with its named index. Its first row is line 1."""
     frame = frame.reset_index(drop=not set(frame.index.names) - {None, *frame.columns})
-    if not (columns := find_columns(list(map(str, frame.columns)))):
-        raise InputError(f"expected {WANTED}")
+    if not (columns := kind.find(list(map(str, frame.columns)))):
+        raise InputError(f"expected {kind.wanted}")
     values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
-    return Sheet(columns, _typed_rows(values, columns))
+    return Sheet(columns, _typed_rows(values, columns), kind)
 
 
 def _typed_rows(rows: Iterable[Sequence[Any]], columns: Columns, start: int = 1) -> Iterator[Row]:
@@ -143,7 +144,8 @@ def _csv_rows(
     with _text_file(path, kind) as file:
         deque(islice(file, line), 0)
         while block := file.read(BLOCK) + file.readline(MAX_LINE):
-            if len(block) > LARGE_BLOCK and _is_plain(data := block.encode(), separator):
+            may_merge = len(block) > LARGE_BLOCK and not kind.keeps_order
+            if may_merge and _is_plain(data := block.encode(), separator):
                 rows = _distinct_rows(data, separator, columns)
                 yield from (Row(line + first, cells, times) for first, cells, times in rows)
                 line += sum(row.times for row in rows)

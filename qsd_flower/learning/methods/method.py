@@ -64,11 +64,14 @@ class Replies:
 class Learned:
     """The circuit's `angles` (learners, repeats, parameters), or a `povm` (repeats, classes, d, d).
 
-    There is one learner, the federation, unless the clients learn alone.
+    There is one learner, the federation, unless the clients learn alone. With the estimated `states`
+    and their `priors` (repeats, classes), a POVM is exported as a short circuit.
     """
 
     angles: Array | None = None
     povm: Array | None = None
+    states: Array | None = None
+    priors: Array | None = None
 
 
 class Method(Component):

@@ -53,11 +53,10 @@ class PauliTomography(Method):
     def learned(self, task: Task, state: State) -> Learned:
         if "theta" in state:
             return Learned(angles=state["theta"][None])
-        weighted, gap = _weighted_states(task, state), _accuracy(state) / 10
-        parts = chunks(len(weighted), state["counts"][0].size, COUNTS_AT_ONCE)
-        return Learned(
-            povm=np.concatenate([optimal_povm(weighted[part], gap=gap) for part in parts])
-        )
+        states, priors, gap = _states(task, state), state["priors"], _accuracy(state) / 10
+        parts = chunks(len(states), state["counts"][0].size, COUNTS_AT_ONCE)
+        povms = [optimal_povm(priors[part, :, None, None] * states[part], gap=gap) for part in parts]
+        return Learned(povm=np.concatenate(povms), states=states, priors=priors)
 
 
 def _accuracy(state: State) -> float:
@@ -65,15 +64,14 @@ def _accuracy(state: State) -> float:
     return 0.01 / np.sqrt(state["counts"][0].sum())
 
 
-def _weighted_states(task: Task, state: State) -> Array:
-    """The estimates of π_k ρ_k: (repeats, classes, d, d). A qudit's lie in its own subspace."""
+def _states(task: Task, state: State) -> Array:
+    """The estimates of ρ_k: (repeats, classes, d, d). A qudit's lie in its own subspace."""
     counts, size = state["counts"], task.dimension
     parts = chunks(len(counts), counts[0].size, COUNTS_AT_ONCE)
     states = np.concatenate(
         [estimate_states(counts[part], tolerance=_accuracy(state)) for part in parts]
     )[..., :size, :size]
-    weights = state["priors"] / np.trace(states, axis1=2, axis2=3).real.clip(1e-12)
-    return weights[..., None, None] * states
+    return states / np.trace(states, axis1=2, axis2=3).real.clip(1e-12)[..., None, None]
 
 
 def _fitted_angles(task: Task, state: State) -> State:
@@ -83,9 +81,10 @@ def _fitted_angles(task: Task, state: State) -> State:
     starts = random_angles((tries, *task.angles_shape), keyed_rng(0, "starts", round_=done))
     if "theta" in state:
         starts = np.concatenate([state["theta"][None], starts])
+    weighted = state["priors"][..., None, None] * _states(task, state)
     tolerance = 2 * _accuracy(state)
     theta, _ = reach.best_angles(
-        task.circuit, _weighted_states(task, state), starts, tolerance=tolerance
+        task.circuit, weighted, starts, tolerance=tolerance
     )
     return {"theta": theta, "fits": np.array(done)}
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from qsd_flower.arrays import Array
 from qsd_flower.quantum.circuit import Circuit
 
 Progress = Callable[[int, int, str], None]  # done, total, text
@@ -13,7 +14,8 @@ class Candidate:
     """`circuit` has fixed angles, and `success` is exact on the states that it was made for.
 
     One that is not `searched` was synthesised exactly. For a backend, `layout` has the physical
-    qubit of each of its qubits, and `backend_success` is predicted from the calibration.
+    qubit of each of its qubits, and `backend_success` is predicted from the calibration, as are
+    the `chances` (classes, outcomes) of each outcome.
     """
 
     circuit: Circuit
@@ -21,6 +23,7 @@ class Candidate:
     searched: bool = True
     layout: tuple[int, ...] | None = None
     backend_success: float | None = None
+    chances: Array | None = None
 
     @property
     def two_qubit_gates(self) -> int:

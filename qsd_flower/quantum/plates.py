@@ -1,11 +1,13 @@
 """The projector behind a quarter-wave plate, a half-wave plate and a polariser."""
 
+from itertools import product
 from typing import Literal
 
 import msgspec
 import numpy as np
 
 from qsd_flower.arrays import Array, dagger
+from qsd_flower.quantum.bloch import bloch_vector
 
 Unit = Literal["degrees", "radians"]
 
@@ -27,6 +29,20 @@ class Plates(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         half, quarter = self._jones(hwp, np.pi), self._jones(qwp, np.pi / 2)
         unitary = half @ quarter if self.first == "qwp" else quarter @ half
         return dagger(unitary)[:, "HV".index(self.port)]
+
+    def angles_for(self, ket: Array) -> tuple[float, float]:
+        """The (QWP, HWP) angles in radians at which `ket` passes.
+
+        The QWP lies along the polarisation ellipse, which it flattens; the HWP does the turning.
+        The conventions only change signs and quarter turns, so those are tried in turn.
+        """
+        x, y, z = bloch_vector(np.outer(ket, ket.conj()))
+        azimuth, ellipticity = np.arctan2(x, z) / 2, np.arctan2(y, np.hypot(x, z)) / 2
+        options = []
+        for tilt, opening, port in product((azimuth, -azimuth), (ellipticity, -ellipticity), (0, np.pi / 2)):
+            qwp = tilt if self.first == "qwp" else opening + port
+            options.append((qwp % np.pi, (tilt + opening + port) / 2 % (np.pi / 2)))
+        return max(options, key=lambda own: abs(np.vdot(self.ket(qwp=own[0], hwp=own[1]), ket)))
 
     def describe(self, unit: Unit) -> str:
         order = "QWP, HWP" if self.first == "qwp" else "HWP, QWP"

@@ -1,0 +1,66 @@
+"""The circuit that a fit exports, and its success on shots that it was not fitted to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qsd_flower.arrays import Array
+from qsd_flower.inference.assessment import Assessment
+from qsd_flower.inference.holdout import Estimate, estimate_success
+from qsd_flower.quantum.circuit import Circuit
+from qsd_flower.quantum.embedding import embed
+from qsd_flower.quantum.optimum import made_positive, success_probability
+from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
+from qsd_flower.quantum.synthesis.exact import isometry_circuit
+from qsd_flower.quantum.synthesis.ladder import shortest_circuits
+from qsd_flower.quantum.synthesis.search import refit
+
+LOSS = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class FittedCircuit:
+    candidate: Candidate
+    held_out: Estimate | None
+
+
+def fit_circuit(assessment: Assessment, progress: Progress | None = None) -> FittedCircuit:
+    """The shortest circuit whose success the counts determine.
+
+    For the held-out figure its angles and answers are fitted again without each fold.
+    """
+    cross, detection, confusion = assessment.cross, assessment.detection, assessment.confusion
+    classes, size = assessment.povm.shape[:2]
+    visible = cross.frame.known_part(cross.weighted)
+
+    def povms(circuits: list[Circuit]) -> Array:
+        return np.array([circuit.answer_effects(classes, size, confusion) for circuit in circuits])
+
+    def is_determined(effects: Array) -> bool:
+        unknown = np.linalg.eigvalsh(effects - cross.frame.known_part(effects))
+        return bool((np.abs(unknown).max(axis=-1) @ assessment.priors).max() < LOSS)
+
+    if detection is None or embed(assessment.povm).shape == assessment.povm.shape:
+        target = detection.in_sample if detection else assessment.in_sample
+        found = shortest_circuits(
+            visible[0],
+            assessment.povm,
+            loss=LOSS,
+            target=target,
+            confusion=confusion,
+            ancillas=0 if detection else None,
+            progress=progress,
+        )[-1]
+        if found.success > target - 2 * LOSS and is_determined(povms([found.circuit])):
+            if not found.searched:
+                return FittedCircuit(found, detection.held_out if detection else assessment.held_out)
+            refitted = refit(found.circuit, made_positive(visible[1:])[0], confusion=confusion)
+            estimate = estimate_success(cross.frame, povms(refitted), cross.folds, assessment.priors)
+            return FittedCircuit(found, estimate)
+    if detection:
+        circuit = isometry_circuit(detection.reading.unitaries[0], detection.reading.answers[0])
+    else:
+        circuit = dilate(assessment.povm)
+    success = float(success_probability(povms([circuit])[0], cross.weighted[0]))
+    held_out = detection.held_out if detection else assessment.held_out
+    return FittedCircuit(Candidate(circuit, success, searched=False), held_out)
