@@ -1,0 +1,1 @@
+"""Circuits chosen for the calibrated noise of one backend."""

@@ -1,0 +1,70 @@
+"""The circuits that do best on a backend, under its calibrated noise."""
+
+from typing import Any
+
+import numpy as np
+
+from qsd_flower.arrays import Array
+from qsd_flower.devices.hardware.calibration import Calibration
+from qsd_flower.devices.hardware.draft import Draft
+from qsd_flower.devices.hardware.growing import MAX_QUBITS, Grower
+from qsd_flower.errors import InputError
+from qsd_flower.quantum.circuit import Circuit
+from qsd_flower.quantum.embedding import qubits_for
+from qsd_flower.quantum.optimum import success_probability
+from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
+
+MAX_CX = 40
+PATIENCE = 4  # CNOTs added in vain before the search ends
+WORTHWHILE = 3e-4
+
+
+def compile_for(
+    backend: Any,
+    weighted: Array,
+    povm: Array,
+    *,
+    max_cx: int | None = None,
+    progress: Progress | None = None,
+) -> list[Candidate]:
+    """The best circuit found with 0, 1, 2, … CNOTs, until more no longer pay.
+
+    `weighted` (classes, d, d) is prior × state, and `povm` its best measurement, which no circuit
+    can beat. Success is predicted after a perfect preparation on the circuit's lowest qubits.
+    """
+    qubits = qubits_for(weighted.shape[-1])
+    if qubits > MAX_QUBITS:
+        raise InputError(f"backend: compiles for at most {MAX_QUBITS} qubits, got {qubits}")
+    if max_cx is not None and max_cx < 0:
+        raise InputError(f"max_cx: expected 0 or more, got {max_cx}")
+    calibration = Calibration(backend)
+    if calibration.working < qubits:
+        raise InputError(
+            f"backend: the states need {qubits} qubits, and {backend.name} has "
+            f"{calibration.working} working"
+        )
+    deepest = MAX_CX if max_cx is None else max_cx
+    optimum = success_probability(povm, weighted)
+    grower = Grower(calibration, weighted)
+    candidates, best, last = [], 0.0, 0
+    for depth, draft in enumerate(grower.best_drafts()):
+        candidates.append(_candidate(draft, grower.joint([draft])[0], weighted))
+        if draft.success > best + WORTHWHILE:
+            best = draft.success
+            last = depth if best > optimum - WORTHWHILE else min(depth + PATIENCE, deepest)
+        if progress:
+            progress(depth + 1, last + 1, f"{depth} two-qubit gates: success {draft.success:.4f}")
+        if depth >= last:
+            break
+    return candidates
+
+
+def _candidate(draft: Draft, joint: Array, weighted: Array) -> Candidate:
+    """Each outcome answers the class that `joint` (outcomes, classes) favours."""
+    classes, size = weighted.shape[:2]
+    answers = tuple(joint.argmax(axis=1).tolist())
+    measured = tuple(range(draft.qubits))
+    circuit = Circuit(qubits_for(size), draft.qubits, draft.gates(), measured, answers)
+    ideal = success_probability(circuit.povm(np.empty((1, 0)), classes, size)[0], weighted)
+    noisy = joint.max(axis=1).sum()
+    return Candidate(circuit, float(ideal), layout=draft.layout, backend_success=float(noisy))
