@@ -36,7 +36,10 @@ __all__ = [
 ]
 
 _MODULES = {
-    **{name: f"api.{name}" for name in ("classify", "compile", "fit", "reproduce", "run", "score", "solve", "sweep")},
+    **{
+        name: f"api.{name}"
+        for name in ("classify", "compile", "fit", "reproduce", "run", "score", "solve", "sweep")
+    },
     "load_run": "store.results",
     "report": "reporting.report",
 }

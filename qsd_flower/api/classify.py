@@ -28,15 +28,23 @@ def classified_rows(measurement: Any, shots: Any) -> list[dict[str, Any]]:
     own = as_measurement(measurement)
     export = own.stored_export()
     if export.figures is None or own.priors is None:
-        raise InputError("this measurement records no likelihoods; `compile` it, and run that circuit")
+        raise InputError(
+            "this measurement records no likelihoods; `compile` it, and run that circuit"
+        )
     table = posteriors(np.array(list(export.figures.likelihoods.values())), own.priors).round(6)
     known = []
     for (bits, label), row in zip(export.outcomes.items(), table.tolist(), strict=True):
-        chances = {name: None if np.isnan(p) else p for name, p in zip(own.labels, row, strict=True)}
+        chances = {
+            name: None if np.isnan(p) else p for name, p in zip(own.labels, row, strict=True)
+        }
         each = {f"p({name})": chance for name, chance in chances.items()}
         known.append((bits, {"label": label, "posterior": chances[label], **each}))
     rows = read_outcomes(shots, len(known[0][0]), UNLABELLED)
     return [
-        {"outcome": known[outcome][0], "count": count if count % 1 else int(count), **known[outcome][1]}
+        {
+            "outcome": known[outcome][0],
+            "count": count if count % 1 else int(count),
+            **known[outcome][1],
+        }
         for _, outcome, count in rows
     ]

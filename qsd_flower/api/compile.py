@@ -18,7 +18,7 @@ from qsd_flower.quantum.export import CircuitFigures, make_export
 from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.quantum.optimum import made_positive, optimal_povm, success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
-from qsd_flower.quantum.synthesis.ladder import shortest_circuits
+from qsd_flower.quantum.synthesis.shortest import shortest_circuits
 from qsd_flower.store.drafts import Draft, drafting
 from qsd_flower.store.folders import MEASUREMENT_FILES, make_folder
 from qsd_flower.store.tables import write_table
@@ -107,7 +107,11 @@ def _load(source: Any) -> tuple[Measurement, str, Array | None]:
 
         job = stored_job(read_document(path.with_name("config.yaml")))
         truth = job.scored_ensemble
-        return replace(measurement, priors=truth.priors, states=truth.states), "the run's declared states", None
+        return (
+            replace(measurement, priors=truth.priors, states=truth.states),
+            "the run's declared states",
+            None,
+        )
     if measurement.states is None or measurement.priors is None:
         raise InputError("this measurement does not record its states; solve the ensemble again")
     basis = "the estimated states, in sample" if summary else "the stored states"

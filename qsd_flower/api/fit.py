@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
-import numpy as np
 
 from qsd_flower.api.labs import Calibrations, Lab, Setups, Source, each_lab, load_tables
 from qsd_flower.api.score import Score, score_summary
@@ -18,17 +17,17 @@ from qsd_flower.errors import InputError
 from qsd_flower.federation.runtime import LabFiles, Runtime
 from qsd_flower.files import write_json
 from qsd_flower.inference.assessment import Assessment, Priors, assess
+from qsd_flower.inference.circuits import fit_circuit
 from qsd_flower.inference.detection import Detection
 from qsd_flower.inference.plan import MAX_LABS, Plan, agree
+from qsd_flower.inference.readers.setups import load_setup
 from qsd_flower.inference.readers.tally import Table
 from qsd_flower.inference.summaries import DetectorSummary, FitSummary
 from qsd_flower.quantum.ensemble import encode_matrix
+from qsd_flower.quantum.export import make_export
 from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.quantum.plates import Plates
-from qsd_flower.quantum.export import make_export
 from qsd_flower.quantum.synthesis.candidate import Progress
-from qsd_flower.inference.circuits import fit_circuit
-from qsd_flower.inference.readers.setups import load_setup
 from qsd_flower.reporting.report import report
 from qsd_flower.simulation.world import Seed
 from qsd_flower.store.drafts import Draft, drafting
@@ -93,7 +92,9 @@ def fit(
     tables = load_tables(sources)
     plan, statistics, names = _collect(sources, tables, chosen)
     assessment = assess(plan, statistics, priors, names)
-    measurement = _measurement(assessment, load_setup(sources[0].setup if sources else None).plates, progress)
+    measurement = _measurement(
+        assessment, load_setup(sources[0].setup if sources else None).plates, progress
+    )
     summary = msgspec.to_builtins(_summary(plan, assessment, measurement, tables, chosen.seed))
     folder = _save(out, measurement, summary)
     held_out = assessment.held_out
@@ -142,7 +143,9 @@ def _measurement(assessment: Assessment, plates: Plates, progress: Progress | No
     """Its states are the part of the estimates that the counts determine."""
     labels, fitted = assessment.labels, fit_circuit(assessment, progress)
     states = assessment.cross.frame.known_part(assessment.states)
-    built = make_export(fitted.candidate, labels, states, confusion=assessment.confusion, plates=plates)
+    built = make_export(
+        fitted.candidate, labels, states, confusion=assessment.confusion, plates=plates
+    )
     if built.figures and fitted.held_out:
         built.figures.held_out, built.figures.ci95 = fitted.held_out.success, fitted.held_out.ci95
     return Measurement(labels, assessment.povm, assessment.priors, states, built)
@@ -156,7 +159,11 @@ def _detector_summary(detection: Detection) -> DetectorSummary:
 
 
 def _summary(
-    plan: Plan, assessment: Assessment, measurement: Measurement, tables: Mapping[str, Table], seed: int
+    plan: Plan,
+    assessment: Assessment,
+    measurement: Measurement,
+    tables: Mapping[str, Table],
+    seed: int,
 ) -> FitSummary:
     scored = score_summary(plan.labels, assessment.priors, assessment.held_out, tables)
     return FitSummary(

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -11,20 +10,18 @@ import numpy as np
 
 from qsd_flower.api.labs import Calibrations, Lab, Setups, Source, each_lab, load_tables
 from qsd_flower.api.measurements import as_measurement
-from qsd_flower.inference.readers.outcomes import LABELLED, holds_outcomes, read_outcomes
-from qsd_flower.inference.trials import measured_success, verdict
-from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
-from qsd_flower.files import read_document
 from qsd_flower.inference.assessment import Priors, resolve_priors, score_counts
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.holdout import Estimate
 from qsd_flower.inference.plan import Plan
+from qsd_flower.inference.readers.outcomes import LABELLED, holds_outcomes, read_outcomes
 from qsd_flower.inference.readers.tally import Table
 from qsd_flower.inference.summaries import ScoreSummary, TrialSummary
-from qsd_flower.quantum.ensemble import checked_priors
-from qsd_flower.quantum.measurement import Measurement, read_measurement
+from qsd_flower.inference.trials import measured_success, verdict
+from qsd_flower.quantum.embedding import qubits_for
+from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.store.summary import FORMAT_VERSION
 
 if TYPE_CHECKING:
@@ -111,7 +108,9 @@ def _score_outcomes(measurement: Measurement, sources: Sequence[Source], priors:
     for source in sources:
         if source.setup or source.calibration:
             raise InputError("a circuit's outcomes are scored as they were read, with no setup")
-        for label, outcome, count in read_outcomes(source.counts, qubits_for(len(answer_of)), LABELLED):
+        for label, outcome, count in read_outcomes(
+            source.counts, qubits_for(len(answer_of)), LABELLED
+        ):
             if label not in labels:
                 raise InputError(f"{source.name}: the measurement has no label {label!r}")
             answers[labels.index(label), answer_of[outcome]] += count
@@ -127,6 +126,13 @@ def _score_outcomes(measurement: Measurement, sources: Sequence[Source], priors:
         promise=None,
         verdict=None,
     )
-    if (figures := export.figures) and measurement.priors is not None and np.allclose(weights, measurement.priors):
-        summary.promise, summary.verdict = figures.promise, verdict(estimate, figures.promise, figures.ci95)
+    if (
+        (figures := export.figures)
+        and measurement.priors is not None
+        and np.allclose(weights, measurement.priors)
+    ):
+        summary.promise, summary.verdict = (
+            figures.promise,
+            verdict(estimate, figures.promise, figures.ci95),
+        )
     return Score(estimate.success, estimate.ci95, msgspec.to_builtins(summary))

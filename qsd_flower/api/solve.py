@@ -54,7 +54,13 @@ class Solution:
         return {name: getattr(self, name) for name in names}
 
 
-def solve(ensemble: Any, priors: Priors = None, *, out: str | Path | None = None, progress: Progress | None = None) -> Solution:
+def solve(
+    ensemble: Any,
+    priors: Priors = None,
+    *,
+    out: str | Path | None = None,
+    progress: Progress | None = None,
+) -> Solution:
     """The minimum-error measurement of a file, a built-in problem's name, or a list of states.
 
     With `out`, `measurement.json` and `measurement.qasm` are written to that folder.

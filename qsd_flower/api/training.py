@@ -7,15 +7,14 @@ from typing import Any
 
 from qsd_flower.api.run_summary import summarise
 from qsd_flower.config.settings import RunSettings
-from qsd_flower.federation.runtime import Labs
-from qsd_flower.quantum.measurement import Measurement
-from qsd_flower.simulation.evaluator import Scores, Trained
 from qsd_flower.federation.job import Job
+from qsd_flower.federation.runtime import Labs
 from qsd_flower.quantum.export import Origin, make_export
+from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate
-from qsd_flower.quantum.synthesis.exact import dilate
-from qsd_flower.quantum.synthesis.ladder import shortest_circuits
+from qsd_flower.quantum.synthesis.shortest import dilate, shortest_circuits
+from qsd_flower.simulation.evaluator import Scores, Trained
 from qsd_flower.store.history import History
 from qsd_flower.store.tables import write_table
 
@@ -70,4 +69,6 @@ def _measurement(job: Job, result: Trained, *, with_search: bool) -> Measurement
         circuit, searched = found.circuit, found.searched
     povm = circuit.answer_effects(job.classes, truth.dimension)
     candidate = Candidate(circuit, float(success_probability(povm, truth.weighted)), searched)
-    return replace(measurement, built=make_export(candidate, truth.labels, truth.states, origin=origin))
+    return replace(
+        measurement, built=make_export(candidate, truth.labels, truth.states, origin=origin)
+    )

@@ -99,7 +99,9 @@ def compile(arguments: Namespace) -> int:
 
     options = {key: getattr(arguments, key) for key in ("backend", "max_cx", "loss")}
     with progress() as show:
-        result = qsd_flower.compile(arguments.folder, out=arguments.out or "", progress=show, **options)
+        result = qsd_flower.compile(
+            arguments.folder, out=arguments.out or "", progress=show, **options
+        )
     optimum = ("Optimum", f"{result.optimum:.4f}, on {result.basis}")
     print(columns([optimum, *circuit_rows(result.figures.headline()), ("Files", result.out)]))
     return 0
@@ -122,7 +124,12 @@ def fit(arguments: Namespace) -> int:
     priors = _priors(arguments.priors)
     with progress() as show:
         result = qsd_flower.fit(
-            *files, priors=priors, out=arguments.out, overrides=settings, progress=show, **_apparatus(arguments)
+            *files,
+            priors=priors,
+            out=arguments.out,
+            overrides=settings,
+            progress=show,
+            **_apparatus(arguments),
         )
     print(columns([*fit_rows(result.summary), ("Files", result.out)]), end="\n\n")
     print(columns(lab_rows(result.summary)))

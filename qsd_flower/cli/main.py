@@ -83,7 +83,9 @@ def build_parser() -> argparse.ArgumentParser:
     compile_.add_argument("--out", type=Path, metavar="DIR")
 
     classify = command("classify", "turn a circuit's outcomes into labels, as CSV")
-    classify.add_argument("measurement", type=Path, metavar="MEASUREMENT", help="the file or its folder")
+    classify.add_argument(
+        "measurement", type=Path, metavar="MEASUREMENT", help="the file or its folder"
+    )
     classify.add_argument("shots", type=Path, metavar="SHOTS.csv", help="with a column outcome")
 
     _add_deploy(command("deploy", "set up and serve a real federation"))

@@ -132,7 +132,16 @@ def assess(
     if (confusion := mean_confusion(plan.readouts, [own.sum() for own in tables])) is not None:
         detection = assess_detector(confusion, frame, weighted, povms, pooled_folds, weights)
     return Assessment(
-        plan.labels, weights, povms[0], states[0], held_out, in_sample, missing, labs, detection, CrossValidation(frame, weighted, pooled_folds)
+        plan.labels,
+        weights,
+        povms[0],
+        states[0],
+        held_out,
+        in_sample,
+        missing,
+        labs,
+        detection,
+        CrossValidation(frame, weighted, pooled_folds),
     )
 
 

@@ -12,8 +12,8 @@ from qsd_flower.quantum.embedding import embed
 from qsd_flower.quantum.optimum import made_positive, success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
 from qsd_flower.quantum.synthesis.exact import isometry_circuit
-from qsd_flower.quantum.synthesis.ladder import shortest_circuits
 from qsd_flower.quantum.synthesis.search import refit
+from qsd_flower.quantum.synthesis.shortest import dilate, shortest_circuits
 
 LOSS = 1e-3
 
@@ -27,10 +27,13 @@ class FittedCircuit:
 def fit_circuit(assessment: Assessment, progress: Progress | None = None) -> FittedCircuit:
     """The shortest circuit whose success the counts determine.
 
-    For the held-out figure its angles and answers are fitted again without each fold.
+    For the held-out figure its angles and answers are fitted again without each fold. Its gates
+    were chosen on all shots, which flatters that figure, so it may not exceed that of the
+    measurement which the circuit imitates.
     """
     cross, detection, confusion = assessment.cross, assessment.detection, assessment.confusion
     classes, size = assessment.povm.shape[:2]
+    unconstrained = detection.held_out if detection else assessment.held_out
     visible = cross.frame.known_part(cross.weighted)
 
     def povms(circuits: list[Circuit]) -> Array:
@@ -52,15 +55,14 @@ def fit_circuit(assessment: Assessment, progress: Progress | None = None) -> Fit
             progress=progress,
         )[-1]
         if found.success > target - 2 * LOSS and is_determined(povms([found.circuit])):
-            if not found.searched:
-                return FittedCircuit(found, detection.held_out if detection else assessment.held_out)
-            refitted = refit(found.circuit, made_positive(visible[1:])[0], confusion=confusion)
-            estimate = estimate_success(cross.frame, povms(refitted), cross.folds, assessment.priors)
-            return FittedCircuit(found, estimate)
+            if found.searched and unconstrained:
+                refitted = refit(found.circuit, made_positive(visible[1:])[0], confusion=confusion)
+                own = estimate_success(cross.frame, povms(refitted), cross.folds, assessment.priors)
+                return FittedCircuit(found, min(own, unconstrained, key=lambda one: one.success))
+            return FittedCircuit(found, unconstrained)
     if detection:
         circuit = isometry_circuit(detection.reading.unitaries[0], detection.reading.answers[0])
     else:
         circuit = dilate(assessment.povm)
     success = float(success_probability(povms([circuit])[0], cross.weighted[0]))
-    held_out = detection.held_out if detection else assessment.held_out
-    return FittedCircuit(Candidate(circuit, success, searched=False), held_out)
+    return FittedCircuit(Candidate(circuit, success, searched=False), unconstrained)

@@ -83,7 +83,7 @@ def best_supported_povm(weighted: Array, frame: Frame) -> Array | None:
     optimum is itself a POVM, it is the best. Where it is not, the result is None.
     """
     gap = SOLVER_GAP if weighted.shape[-1] <= DENSE_DIMENSION else LARGE_SOLVER_GAP
-    povm = frame.known_part(optimal_povm(made_positive(frame.known_part(weighted))[0]))
+    povm = frame.known_part(optimal_povm(made_positive(frame.known_part(weighted))[0], gap=gap))
     return povm if np.linalg.eigvalsh(povm).min() > -1e-6 else None
 
 

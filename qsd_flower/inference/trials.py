@@ -22,7 +22,9 @@ def measured_success(answers: Array, priors: Array) -> Estimate:
     half = np.sqrt(spread * right * (1 - right) + spread**2 / 4) / (1 + spread)
     below, above = (np.linalg.norm(priors * (centre + sign * half - right)) for sign in (-1, 1))
     success = float(priors @ right)
-    return Estimate(success, (success - float(below), success + float(above)), confusion, success, priors)
+    return Estimate(
+        success, (success - float(below), success + float(above)), confusion, success, priors
+    )
 
 
 def verdict(measured: Estimate, promise: float, ci95: tuple[float, float] | None) -> Verdict:

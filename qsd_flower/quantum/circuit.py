@@ -99,7 +99,9 @@ class Circuit(msgspec.Struct, frozen=True, dict=True):
     def at(self, angles: Array) -> "Circuit":
         """With its parameters fixed at `angles` (parameters,)."""
         gates = [
-            gate if gate.parameter is None else Gate(gate.name, gate.qubits, float(angles[gate.parameter]))
+            gate
+            if gate.parameter is None
+            else Gate(gate.name, gate.qubits, float(angles[gate.parameter]))
             for gate in self.gates
         ]
         return msgspec.structs.replace(self, gates=tuple(gates))

@@ -46,7 +46,9 @@ class CircuitFigures(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     def headline(self) -> dict[str, Any]:
         """Without the likelihoods."""
-        return {key: value for key, value in msgspec.to_builtins(self).items() if key != "likelihoods"}
+        return {
+            key: value for key, value in msgspec.to_builtins(self).items() if key != "likelihoods"
+        }
 
     @property
     def promise(self) -> float:

@@ -14,10 +14,8 @@ from qsd_flower.errors import InputError
 from qsd_flower.files import lower_keys, read_document, read_text, write_json, write_text
 from qsd_flower.quantum.ensemble import MAX_STATES, checked_priors, decode_entries, encode_matrix
 from qsd_flower.quantum.export import CircuitFigures, Export, bare_export, make_export
-from qsd_flower.quantum.optimum import made_positive
 from qsd_flower.quantum.synthesis.candidate import Progress
-from qsd_flower.quantum.synthesis.exact import dilate
-from qsd_flower.quantum.synthesis.ladder import shortest_circuits
+from qsd_flower.quantum.synthesis.shortest import dilate, shortest_circuits
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -62,7 +60,9 @@ class Measurement:
     def stored_export(self) -> Export:
         """The circuit that outcomes can have come from."""
         if not self.built and self.states is None:
-            raise InputError("this measurement has no `outcomes`, or its .qasm file is not beside it")
+            raise InputError(
+                "this measurement has no `outcomes`, or its .qasm file is not beside it"
+            )
         return self.export
 
     def with_circuit(self, progress: Progress | None = None) -> "Measurement":

@@ -39,7 +39,9 @@ class Plates(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         x, y, z = bloch_vector(np.outer(ket, ket.conj()))
         azimuth, ellipticity = np.arctan2(x, z) / 2, np.arctan2(y, np.hypot(x, z)) / 2
         options = []
-        for tilt, opening, port in product((azimuth, -azimuth), (ellipticity, -ellipticity), (0, np.pi / 2)):
+        for tilt, opening, port in product(
+            (azimuth, -azimuth), (ellipticity, -ellipticity), (0, np.pi / 2)
+        ):
             qwp = tilt if self.first == "qwp" else opening + port
             options.append((qwp % np.pi, (tilt + opening + port) / 2 % (np.pi / 2)))
         return max(options, key=lambda own: abs(np.vdot(self.ket(qwp=own[0], hwp=own[1]), ket)))

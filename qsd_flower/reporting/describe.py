@@ -41,7 +41,9 @@ def circuit_rows(circuit: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     rows.append(("Circuit's success", success))
     if backend := circuit.get("backend"):
         qubits = ", ".join(map(str, circuit["layout"]))
-        rows.append((f"On {backend}", f"{circuit['backend_success']:.4f} predicted, on qubits {qubits}"))
+        rows.append(
+            (f"On {backend}", f"{circuit['backend_success']:.4f} predicted, on qubits {qubits}")
+        )
     if plates := circuit.get("wave_plates"):
         angles = f"QWP {plates['qwp']:.2f}, HWP {plates['hwp']:.2f}"
         meaning = f"passed means {plates['passed']}, blocked {plates['blocked']}"

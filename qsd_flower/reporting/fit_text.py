@@ -72,7 +72,11 @@ def score_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     priors = zip(summary["labels"], summary["priors"], strict=True)
     return [
         ("Success", with_interval(summary["success_probability"], summary["ci95"])),
-        *([("Promise", f"{summary['promise']:.4f}, {summary['verdict']}")] if summary.get("verdict") else []),
+        *(
+            [("Promise", f"{summary['promise']:.4f}, {summary['verdict']}")]
+            if summary.get("verdict")
+            else []
+        ),
         ("Priors", ", ".join(f"{label} {prior:.3g}" for label, prior in priors)),
         *convention_rows(summary),
     ]

@@ -22,7 +22,13 @@ def chances(measurement, state):
     circuit = measurement.circuit.remove_final_measurements(False)
     padded = DensityMatrix(np.pad(state, (0, 2**circuit.num_qubits - len(state))))
     measured = [step.qubits[0]._index for step in measurement.circuit if step.name == "measure"]
-    return dict(zip(measurement.outcomes, padded.evolve(circuit).probabilities(measured).clip(0), strict=True))
+    return dict(
+        zip(
+            measurement.outcomes,
+            padded.evolve(circuit).probabilities(measured).clip(0),
+            strict=True,
+        )
+    )
 
 
 def achieved(measurement, states):
@@ -36,7 +42,13 @@ def achieved(measurement, states):
 
 def run_circuit(measurement, states, shots, rng):
     return {
-        label: dict(zip(measurement.outcomes, rng.multinomial(shots, [*chances(measurement, state).values()]).tolist(), strict=True))
+        label: dict(
+            zip(
+                measurement.outcomes,
+                rng.multinomial(shots, [*chances(measurement, state).values()]).tolist(),
+                strict=True,
+            )
+        )
         for label, state in states.items()
     }
 
@@ -56,9 +68,11 @@ def test_solve_exports_a_short_circuit_and_says_what_it_achieves(states):
 
 def test_no_circuit_is_searched_for_until_one_is_wanted(states, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("qsd_flower.quantum.synthesis.ladder.search", None)
+        patch.setattr("qsd_flower.quantum.synthesis.shortest.search", None)
         qsd_flower.solve(states)
-        swept = qsd_flower.sweep(problem=[states], method="tomography", device="numpy", samples=5, repeats=2)
+        swept = qsd_flower.sweep(
+            problem=states, method="tomography", device="numpy", samples=5, repeats=2
+        )
     measurement = swept.runs[0].measurement
     assert not (swept.runs[0].out / "measurement.qasm").exists()
     assert set(measurement.outcomes.values()) <= set(states)
@@ -79,7 +93,14 @@ def test_a_fits_circuit_has_an_honest_held_out_figure(rng, monkeypatch):
         fit = qsd_flower.fit(sample_counts(states, 15, rng))
         circuit, truth = fit.summary["circuit"], achieved(fit.measurement, states)
         low, high = circuit["ci95"]
-        errors.append([circuit["held_out"] - truth, circuit["success_probability"] - truth, low < truth < high])
+        assert circuit["held_out"] <= fit.success_probability
+        errors.append(
+            [
+                circuit["held_out"] - truth,
+                circuit["success_probability"] - truth,
+                low < truth < high,
+            ]
+        )
     held_out, in_sample, covered = np.mean(errors, axis=0)
     assert abs(held_out) < 0.03 < in_sample
     assert covered >= 0.88
@@ -88,10 +109,15 @@ def test_a_fits_circuit_has_an_honest_held_out_figure(rng, monkeypatch):
 def test_a_fit_to_two_bases_exports_a_circuit_that_they_can_score(rng):
     states = dict(zip("abc", random_states(rng, 3, 2, rank=1), strict=True))
     fit = qsd_flower.fit(sample_counts(states, 20_000, rng, bases=["X", "Z"]))
-    assert fit.summary["circuit"]["held_out"] == pytest.approx(achieved(fit.measurement, states), abs=0.01)
+    assert fit.summary["circuit"]["held_out"] == pytest.approx(
+        achieved(fit.measurement, states), abs=0.01
+    )
 
 
-@pytest.mark.parametrize(("options", "most", "loss"), [({"max_cx": 0}, 0, 1), ({"loss": 0}, 99, 1e-6), ({"loss": 0.05}, 2, 0.05)])
+@pytest.mark.parametrize(
+    ("options", "most", "loss"),
+    [({"max_cx": 0}, 0, 1), ({"loss": 0}, 99, 1e-6), ({"loss": 0.05}, 2, 0.05)],
+)
 def test_compile_keeps_to_its_budget(states, options, most, loss):
     solution = qsd_flower.solve(states, out="best")
     result = qsd_flower.compile("best", out="short", **options)
@@ -99,7 +125,10 @@ def test_compile_keeps_to_its_budget(states, options, most, loss):
     assert result.figures.success_probability == pytest.approx(achieved(result.measurement, states))
     assert result.figures.success_probability > solution.success_probability - loss
     assert Path("short/circuits.png").read_bytes().startswith(b"\x89PNG")
-    assert pd.read_csv("short/circuits.csv").two_qubit_gates.tolist() == result.circuits.two_qubit_gates.tolist()
+    assert (
+        pd.read_csv("short/circuits.csv").two_qubit_gates.tolist()
+        == result.circuits.two_qubit_gates.tolist()
+    )
     with pytest.raises(InputError, match="already holds"):
         qsd_flower.compile("best", out="best")
 
@@ -146,10 +175,12 @@ def test_score_compares_the_circuits_outcomes_with_its_promise(states, rng, cli)
     for _ in range(200):
         score = qsd_flower.score(measurement, run_circuit(measurement, states, 100, rng))
         trials.append((score.ci95[0] < truth < score.ci95[1], score.summary["verdict"] == "kept"))
-    assert (0.9 < np.mean(trials, axis=0)).all()
+    assert (np.mean(trials, axis=0) > 0.9).all()
     noisy = {label: 0.7 * state + 0.3 * np.eye(4) / 4 for label, state in states.items()}
     counts = run_circuit(measurement, noisy, 2000, rng)
-    rows = [f"{n};{label};{int(bits, 2):#x}" for label, own in counts.items() for bits, n in own.items()]
+    rows = [
+        f"{n};{label};{int(bits, 2):#x}" for label, own in counts.items() for bits, n in own.items()
+    ]
     Path("run.csv").write_text("\n".join(["Tuesday", "", "Counts;Label;Outcome", *rows]))
     assert qsd_flower.score("best", "run.csv").summary == qsd_flower.score("best", counts).summary
     assert f"{truth:.4f}, missed" in cli("score", "best", "run.csv")[1]
@@ -161,10 +192,20 @@ def test_classify_is_bayes_rule(states, cli):
     states["=c"] = states.pop("c")
     measurement = qsd_flower.solve(states, [0.5, 0.3, 0.2], out="best").measurement
     shots = [*measurement.outcomes][::-1] * 2
-    Path("shots.csv").write_text("time,Outcome\n" + "".join(f"{n},{bits}\n" for n, bits in enumerate(shots)))
+    Path("shots.csv").write_text(
+        "time,Outcome\n" + "".join(f"{n},{bits}\n" for n, bits in enumerate(shots))
+    )
     status, out, _ = cli("classify", "best", "shots.csv")
     table = pd.read_csv(io.StringIO(out), dtype={"outcome": str})
-    joint = np.array([[p * chances(measurement, s)[bits] for s, p in zip(states.values(), [0.5, 0.3, 0.2], strict=True)] for bits in shots])
+    joint = np.array(
+        [
+            [
+                p * chances(measurement, s)[bits]
+                for s, p in zip(states.values(), [0.5, 0.3, 0.2], strict=True)
+            ]
+            for bits in shots
+        ]
+    )
     np.testing.assert_allclose(table.iloc[:, -3:], joint / joint.sum(axis=1)[:, None], atol=1e-5)
     assert (status, table.outcome.tolist()) == (0, shots)
     assert table.label.tolist() == [["a", "b", "'=c"][k] for k in joint.argmax(axis=1)]

@@ -133,7 +133,11 @@ def find_outcome_columns(cells: Sequence[str]) -> Columns | None:
     found = {role: _named(names, SPELLINGS[role]) for role in ("label", "outcome")}
     if not all(found.values()) or _named(names, "basis|bases|projectors?|[hq]wp.*"):
         return None
-    found |= {"count": count} if (count := _named(names, SPELLINGS["count"])) else _in_place_of_count(names, [])
+    found |= (
+        {"count": count}
+        if (count := _named(names, SPELLINGS["count"]))
+        else _in_place_of_count(names, [])
+    )
     return _columns(names, found)
 
 

@@ -12,7 +12,14 @@ from qsd_flower.inference.readers.notation import Notation, outcome_rule
 from qsd_flower.inference.readers.numerals import READINGS, choose_reading
 from qsd_flower.inference.readers.rows import RowParser
 from qsd_flower.inference.readers.setups import Setup
-from qsd_flower.inference.readers.sheets import Header, LineError, Row, Sheet, frame_sheet, read_sheet
+from qsd_flower.inference.readers.sheets import (
+    Header,
+    LineError,
+    Row,
+    Sheet,
+    frame_sheet,
+    read_sheet,
+)
 
 LABELLED = Header(find_outcome_columns, "the columns label, outcome and count")
 UNLABELLED = Header(find_shot_columns, "a column named outcome", keeps_order=True)
@@ -21,7 +28,7 @@ UNLABELLED = Header(find_shot_columns, "a column named outcome", keeps_order=Tru
 class Shots(NamedTuple):
     label: str
     outcome: int
-    count: float
+    times: float
 
 
 def holds_outcomes(source: Any) -> bool:

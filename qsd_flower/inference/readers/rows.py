@@ -8,8 +8,8 @@ from qsd_flower.inference.readers import cells
 from qsd_flower.inference.readers.columns import Columns
 from qsd_flower.inference.readers.notation import Notation
 from qsd_flower.inference.readers.numerals import Mark
-from qsd_flower.quantum.plates import Unit
 from qsd_flower.inference.readers.tally import Entry
+from qsd_flower.quantum.plates import Unit
 
 UNITS: dict[str, Unit] = {"deg": "degrees", "rad": "radians"}
 

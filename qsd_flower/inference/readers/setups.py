@@ -16,8 +16,8 @@ from qsd_flower.errors import InputError
 from qsd_flower.files import lower_keys, read_document
 from qsd_flower.inference.readers.cells import visible
 from qsd_flower.inference.readers.parts import Part, numerals, projector
-from qsd_flower.quantum.plates import Plates
 from qsd_flower.quantum.ensemble import MAX_DIMENSION, ROUNDING, decode_entries
+from qsd_flower.quantum.plates import Plates
 
 KEYS = ("bases", "projectors", "readout", "plates", "dimension", "subsystems")
 NOTES = ("name", "description", "comment")

@@ -64,8 +64,8 @@ class Replies:
 class Learned:
     """The circuit's `angles` (learners, repeats, parameters), or a `povm` (repeats, classes, d, d).
 
-    There is one learner, the federation, unless the clients learn alone. With the estimated `states`
-    and their `priors` (repeats, classes), a POVM is exported as a short circuit.
+    There is one learner, the federation, unless the clients learn alone. With the estimated
+    `states` and their `priors` (repeats, classes), a POVM is exported as a short circuit.
     """
 
     angles: Array | None = None

@@ -55,7 +55,9 @@ class PauliTomography(Method):
             return Learned(angles=state["theta"][None])
         states, priors, gap = _states(task, state), state["priors"], _accuracy(state) / 10
         parts = chunks(len(states), state["counts"][0].size, COUNTS_AT_ONCE)
-        povms = [optimal_povm(priors[part, :, None, None] * states[part], gap=gap) for part in parts]
+        povms = [
+            optimal_povm(priors[part, :, None, None] * states[part], gap=gap) for part in parts
+        ]
         return Learned(povm=np.concatenate(povms), states=states, priors=priors)
 
 
@@ -83,9 +85,7 @@ def _fitted_angles(task: Task, state: State) -> State:
         starts = np.concatenate([state["theta"][None], starts])
     weighted = state["priors"][..., None, None] * _states(task, state)
     tolerance = 2 * _accuracy(state)
-    theta, _ = reach.best_angles(
-        task.circuit, weighted, starts, tolerance=tolerance
-    )
+    theta, _ = reach.best_angles(task.circuit, weighted, starts, tolerance=tolerance)
     return {"theta": theta, "fits": np.array(done)}
 
 

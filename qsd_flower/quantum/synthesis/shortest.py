@@ -7,9 +7,9 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.quantum.circuit import Circuit
-from qsd_flower.quantum.synthesis.exact import isometry_circuit
 from qsd_flower.quantum.optimum import made_positive
 from qsd_flower.quantum.synthesis.candidate import Candidate
+from qsd_flower.quantum.synthesis.exact import isometry_circuit
 from qsd_flower.quantum.synthesis.search import search
 
 NEGLIGIBLE_WEIGHT = 1e-6
@@ -34,5 +34,3 @@ def dilate(povm: Array) -> Circuit:
     answers, parts = np.nonzero(values > NEGLIGIBLE_WEIGHT)
     rows = np.sqrt(values[answers, parts, None]) * vectors[answers, :, parts].conj()
     return isometry_circuit(rows, answers)
-
-

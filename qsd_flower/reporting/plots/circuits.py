@@ -17,7 +17,9 @@ def draw_circuits(
     with canvas(path, once=True) as (axis,):
         gates = [row["two_qubit_gates"] for row in rows]
         for index, (key, name) in enumerate(curves.items()):
-            axis.plot(gates, [row[key] for row in rows], "o-", ms=3, color=colour(index), label=name)
+            axis.plot(
+                gates, [row[key] for row in rows], "o-", ms=3, color=colour(index), label=name
+            )
         axis.axhline(optimum, label="Optimum", **BOUND | {"linestyle": ":"})
         ring = {"ms": 10, "mfc": "none", "color": "black", "label": "Exported"}
         axis.plot(chosen.two_qubit_gates, chosen.promise, "o", **ring)
