@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from qsd_flower.config.overrides import Values
     from qsd_flower.config.settings import RunSettings
 
+LONG_SEARCH = 2.0  # seconds
+
 
 def run(arguments: Namespace) -> int:
     from qsd_flower.config.composition import Composer
@@ -75,7 +77,7 @@ def report(arguments: Namespace) -> int:
 def solve(arguments: Namespace) -> int:
     from qsd_flower.reporting.describe import circuit_rows, columns
 
-    with progress() as show:
+    with progress(after=LONG_SEARCH) as show:
         solution = qsd_flower.solve(arguments.ensemble, out=arguments.out, progress=show)
     built = solution.measurement.built
     circuit = built.figures.headline() if built and built.figures else None
@@ -98,7 +100,7 @@ def compile(arguments: Namespace) -> int:
     from qsd_flower.reporting.describe import circuit_rows, columns
 
     options = {key: getattr(arguments, key) for key in ("backend", "max_cx", "loss")}
-    with progress() as show:
+    with progress(after=LONG_SEARCH) as show:
         result = qsd_flower.compile(
             arguments.folder, out=arguments.out or "", progress=show, **options
         )
@@ -122,7 +124,7 @@ def fit(arguments: Namespace) -> int:
     files = [word for word in arguments.words if "=" not in word or Path(word).exists()]
     settings = [*_standing_settings(), *(word for word in arguments.words if word not in files)]
     priors = _priors(arguments.priors)
-    with progress() as show:
+    with progress(after=LONG_SEARCH) as show:
         result = qsd_flower.fit(
             *files,
             priors=priors,
