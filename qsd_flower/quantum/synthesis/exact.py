@@ -33,7 +33,7 @@ def span_circuit(basis: Array, dilation: Dilation) -> Circuit:
     (size, rank), outcomes = basis.shape, len(dilation.answers)
     data_qubits = qubits_for(size)
     if qubits_for(rank) == data_qubits:
-        rows = _completed(dilation.rows, qubits_for(outcomes))[:, :size]
+        rows = completed(dilation.rows, qubits_for(outcomes))[:, :size]
         answers = np.pad(dilation.answers, (0, len(rows) - outcomes))
         whole = np.hstack([basis, np.linalg.qr(basis, mode="complete").Q[:, rank:]])
         return isometry_circuit(rows @ dagger(whole), answers)
@@ -75,7 +75,7 @@ def _path(edges: Array, start: int, end: int) -> list[int] | None:
     return None
 
 
-def _completed(isometry: Array, qubits: int) -> Array:
+def completed(isometry: Array, qubits: int) -> Array:
     """A unitary (N, N) whose first columns are `isometry`, padded with zeros."""
     rows = np.pad(isometry.astype(complex), [(0, 2**qubits - len(isometry)), (0, 0)])
     unitary = np.linalg.qr(rows, mode="complete").Q
@@ -91,7 +91,7 @@ def _isometry_gates(isometry: Array, qubits: int) -> tuple[Gate, ...]:
 
     from qsd_flower.quantum.qiskit_circuits import gates_of
 
-    unitary, columns = _completed(isometry, qubits), 2 ** qubits_for(isometry.shape[1])
+    unitary, columns = completed(isometry, qubits), 2 ** qubits_for(isometry.shape[1])
     if 4 * columns > len(unitary):
         return gates_of(qs_decomposition(unitary))
     circuit = QuantumCircuit(qubits)
