@@ -23,8 +23,8 @@ from qiskit.circuit.library import Isometry
 from qsd_flower.arrays import Array, dagger
 from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.quantum.optimum import optimal_povm, success_probability
-from qsd_flower.quantum.synthesis.dilation import dilation_of, span_of
-from qsd_flower.quantum.synthesis.exact import completed
+from qsd_flower.quantum.synthesis.dilation import dilation_of, restricted, span_of
+from qsd_flower.quantum.synthesis.exact import completed, extended
 from qsd_flower.quantum.synthesis.search import search
 
 PROBLEMS = [(3, 4, 1), (3, 2, 8), (3, 4, 2), (4, 4, 1), (4, 2, 16)]  # qubits, states, rank of each
@@ -53,9 +53,16 @@ def by_search(weighted: Array, povm: Array) -> int:
 
 
 def by_qiskit(isometry: Array) -> int:
+    """Transpiled at the highest level, with no qubit taken to start in |0⟩."""
     circuit = QuantumCircuit(qubits_for(len(isometry)))
     circuit.append(Isometry(isometry, 0, 0), circuit.qubits)
-    short = transpile(circuit, basis_gates=["u", "cx"], optimization_level=3, seed_transpiler=0)
+    short = transpile(
+        circuit,
+        basis_gates=["u", "cx"],
+        optimization_level=3,
+        seed_transpiler=0,
+        qubits_initially_zero=False,
+    )
     return short.count_ops().get("cx", 0)
 
 
@@ -81,14 +88,15 @@ def by_bqskit(target: Any, cap: float) -> Result:
 
 def compare(weighted: Array, cap: float) -> dict[str, Result]:
     povm, basis = optimal_povm(weighted), span_of(weighted)
-    rows = dilation_of(weighted, povm).rows
+    dilation = dilation_of(restricted(weighted, basis), restricted(povm, basis))
+    rows = extended(basis, dilation.rows)  # with no ancilla that the states do not need
     unitary = completed(rows, qubits_for(len(rows)))
     inputs = np.pad(basis, [(0, len(unitary) - len(basis)), (0, 0)]).T
     on_span = StateSystem({StateVector(ket): StateVector(unitary @ ket) for ket in inputs})
     whole = by_bqskit(UnitaryMatrix(unitary), cap)
     return {
         "qsd-flower": timed(by_search, weighted, povm),
-        "Qiskit Isometry": timed(by_qiskit, unitary[:, : len(basis)]),
+        "Qiskit Isometry": timed(by_qiskit, rows),
         "BQSKit": whole,
         "BQSKit on the span": whole if len(inputs) == len(unitary) else by_bqskit(on_span, cap),
     }

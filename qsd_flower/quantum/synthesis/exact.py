@@ -33,10 +33,8 @@ def span_circuit(basis: Array, dilation: Dilation) -> Circuit:
     (size, rank), outcomes = basis.shape, len(dilation.answers)
     data_qubits = qubits_for(size)
     if qubits_for(rank) == data_qubits:
-        rows = completed(dilation.rows, qubits_for(outcomes))[:, :size]
-        answers = np.pad(dilation.answers, (0, len(rows) - outcomes))
-        whole = np.hstack([basis, np.linalg.qr(basis, mode="complete").Q[:, rank:]])
-        return isometry_circuit(rows @ dagger(whole), answers)
+        rows = extended(basis, dilation.rows)
+        return isometry_circuit(rows, np.pad(dilation.answers, (0, len(rows) - outcomes)))
     gather = [
         Gate(gate.name, gate.qubits, -gate.angle)
         for gate in reversed(_isometry_gates(basis, data_qubits))
@@ -46,6 +44,21 @@ def span_circuit(basis: Array, dilation: Dilation) -> Circuit:
     answers = np.resize(inner.answers, 2**qubits)
     gates = (*gather, *inner.gates)
     return Circuit(data_qubits, qubits, gates, tuple(range(qubits)), tuple(answers.tolist()))
+
+
+def extended(basis: Array, rows: Array) -> Array:
+    """An isometry (N, d) on the fewest qubits that acts as `rows` (outcomes, r) on `basis`."""
+    size, rank = basis.shape
+    whole = np.hstack([basis, np.linalg.qr(basis, mode="complete").Q[:, rank:]])
+    return completed(rows, qubits_for(max(size, len(rows))))[:, :size] @ dagger(whole)
+
+
+def completed(isometry: Array, qubits: int) -> Array:
+    """A unitary (N, N) whose first columns are `isometry`, padded with zeros."""
+    rows = np.pad(isometry.astype(complex), [(0, 2**qubits - len(isometry)), (0, 0)])
+    unitary = np.linalg.qr(rows, mode="complete").Q
+    unitary[:, : isometry.shape[1]] = nearest_isometry(rows)
+    return unitary
 
 
 def routed(gates: Sequence[Gate], edges: Array) -> tuple[Gate, ...] | None:
@@ -73,14 +86,6 @@ def _path(edges: Array, start: int, end: int) -> list[int] | None:
         seen.update(onward)
         paths += [[*path, far] for far in onward]
     return None
-
-
-def completed(isometry: Array, qubits: int) -> Array:
-    """A unitary (N, N) whose first columns are `isometry`, padded with zeros."""
-    rows = np.pad(isometry.astype(complex), [(0, 2**qubits - len(isometry)), (0, 0)])
-    unitary = np.linalg.qr(rows, mode="complete").Q
-    unitary[:, : isometry.shape[1]] = nearest_isometry(rows)
-    return unitary
 
 
 def _isometry_gates(isometry: Array, qubits: int) -> tuple[Gate, ...]:

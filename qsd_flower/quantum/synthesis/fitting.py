@@ -52,7 +52,7 @@ class Objective:
         return (flat @ self.basis.astype(flat.dtype)).reshape(*unitaries.shape[:-1], rank)
 
     def read(self, rows: Array, answers: Array | None = None) -> tuple[Array, Array]:
-        """The success (n,) of `rows` (n, N, r), and the `answers` (n, N): the best, unless given."""
+        """The success (n,) of `rows` (n, N, r), and `answers` (n, N): the best, unless given."""
         joint = np.vecdot(rows[:, None], rows[:, None] @ self.states).real  # (n, classes, N)
         if self.confusion is not None:
             joint = joint @ self.confusion

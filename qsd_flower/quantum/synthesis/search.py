@@ -22,7 +22,7 @@ MAX_SEARCH_QUBITS = 6  # ancillas included
 MAX_SEARCH_ENTRIES = 512  # 2^qubits × the dimension of the states' span
 MAX_SEARCH_CX = 130
 EXACT = 1e-9  # the least loss that is asked of the search
-BUDGETS = (0.04, 0.5, 3.0, 18.0)  # of `step_work`, for states of 1, 2, 3 and more qubits
+BUDGETS = (0.04, 0.5, 3.0, 15.0)  # of `step_work`, for states of 1, 2, 3 and more qubits
 RACES = 40  # that a budget is shared among
 PATIENCE = 12  # rounds with no shorter circuit, at most
 GROWTH = 1.3
@@ -169,7 +169,7 @@ def _shorten(placers: list[Placer], spent: Callable[[str], float]) -> None:
 
 
 def _candidates(placers: list[Placer], data_qubits: int, loss: float) -> list[Candidate]:
-    """The best ladder of each length that beats all shorter ones, up to the first that is enough."""
+    """Each length's best ladder, if it beats all shorter ones, up to the first that is enough."""
     chosen: list[tuple[Placer, int]] = []
     record = -np.inf
     for rungs in sorted({rungs for placer in placers for rungs in placer.best}):
