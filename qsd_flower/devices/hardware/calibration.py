@@ -22,7 +22,7 @@ HADAMARDS = transfer.of_unitary(np.kron(*[np.array([[1, 1], [1, -1]])] * 2) / 2)
 class Calibration:
     """By physical qubit: `readout` (n,) is the error, and `shrink` (n,) what a rotation leaves
     of a Bloch vector. `cx_error` (n, n) is by control and target. Errors are infinite where
-    nothing works.
+    nothing works. A CNOT that is not among `directions` stands for the opposite one, in Hadamards.
     """
 
     def __init__(self, backend: Any) -> None:
@@ -45,18 +45,26 @@ class Calibration:
 
         self._cx: dict[tuple[int, int], Array] = {}
         self.cx_error = np.full((size, size), np.inf)
-        for gate in ENTANGLERS:
-            for pair, properties in _reported(target, gate).items():
+        self.directions: set[tuple[int, int]] = set()
+        gates = [(gate, *entry) for gate in ENTANGLERS for entry in _reported(target, gate).items()]
+        # One direction of each coupling: the best, to which the transpiler would turn the other.
+        for gate, pair, properties in sorted(gates, key=lambda g: (g[2].error, g[2].duration or 0)):
+            if pair not in self._cx:
                 frame = _frame(gate)
                 noisy = frame @ self._noise(pair, properties) @ frame.T @ CX
-                self._offer(*pair, noisy)
-                if not target.instruction_supported(gate, pair[::-1]):
-                    swapped = noisy.reshape(4, 4, 4, 4).transpose(1, 0, 3, 2).reshape(16, 16)
-                    self._offer(pair[1], pair[0], HADAMARDS @ swapped @ HADAMARDS)
+                swapped = noisy.reshape(4, 4, 4, 4).transpose(1, 0, 3, 2).reshape(16, 16)
+                self._add(pair[0], pair[1], noisy)
+                self._add(pair[1], pair[0], HADAMARDS @ swapped @ HADAMARDS)
+                self.directions.add(pair)
 
-    def cx(self, control: int, target: int) -> Array:
-        """The transfer matrix (16, 16) of a CNOT, with the noise of a rotation on each input."""
-        return self._cx[control, target]
+    def cx(self, control: int, target: int, *, twirled: bool) -> Array:
+        """The transfer matrix (16, 16) of a CNOT, with the noise of a rotation on each input.
+
+        Noise that is `twirled` has the same error, but is alike in every basis.
+        """
+        if not twirled:
+            return self._cx[control, target]
+        return CX * np.array([1, *[1 - 16 / 15 * self.cx_error[control, target]] * 15])
 
     def effects(self, qubits: Array) -> Array:
         """Reading 0 and 1 after a noisy rotation, in the Pauli basis: (...) → (..., 2, 4)."""
@@ -65,12 +73,11 @@ class Calibration:
         effects[..., 0], effects[..., 3] = 0.5, contrast[..., None] * [0.5, -0.5]
         return effects
 
-    def _offer(self, control: int, target: int, noisy: Array) -> None:
+    def _add(self, control: int, target: int, noisy: Array) -> None:
         high, low = (np.array([1, *[self.shrink[qubit]] * 3]) for qubit in (control, target))
         noisy = noisy * np.outer(high, low).ravel()
-        error = 1 - np.vdot(CX, noisy) / 16
-        if error < self.cx_error[control, target]:
-            self._cx[control, target], self.cx_error[control, target] = noisy, error
+        self._cx[control, target] = noisy
+        self.cx_error[control, target] = 1 - np.vdot(CX, noisy) / 16
 
     def _noise(self, qubits: tuple[int, ...], gate: Any) -> Array:
         """The transfer matrix (4^k, 4^k) that follows a gate on k `qubits`, the first highest."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.devices.hardware.calibration import Calibration
-from qsd_flower.devices.hardware.draft import Draft
+from qsd_flower.devices.hardware.draft import Draft, Pair
 from qsd_flower.devices.hardware.growing import MAX_QUBITS, Grower
 from qsd_flower.errors import InputError
 from qsd_flower.quantum.circuit import Circuit
@@ -15,7 +15,7 @@ from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
 
 MAX_CX = 40
-PATIENCE = 4  # CNOTs added in vain before the search ends
+PATIENCE = 5  # CNOTs added in vain before the search ends
 WORTHWHILE = 3e-4
 
 
@@ -48,7 +48,8 @@ def compile_for(
     grower = Grower(calibration, weighted)
     candidates, best, last = [], 0.0, 0
     for depth, draft in enumerate(grower.best_drafts()):
-        candidates.append(_candidate(draft, grower.joint([draft])[0], weighted))
+        native = _along(calibration.directions, draft)
+        candidates.append(_candidate(native, grower.joint([native])[0], weighted))
         if draft.success > best + WORTHWHILE:
             best = draft.success
             last = depth if best > optimum - WORTHWHILE else min(depth + PATIENCE, deepest)
@@ -57,6 +58,14 @@ def compile_for(
         if depth >= last:
             break
     return candidates
+
+
+def _along(directions: set[Pair], draft: Draft) -> Draft:
+    """The draft with every CNOT in one of the physical `directions`."""
+    for position, (control, target) in enumerate(draft.pairs):
+        if (draft.layout[control], draft.layout[target]) not in directions:
+            draft = draft.with_cx_reversed(position)
+    return draft
 
 
 def _candidate(draft: Draft, joint: Array, weighted: Array) -> Candidate:

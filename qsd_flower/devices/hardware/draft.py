@@ -34,6 +34,16 @@ class Draft:
         """The qubit of each rotation."""
         return [*(qubit for pair in self.pairs for qubit in pair), *range(self.qubits)]
 
+    @property
+    def in_runs(self) -> list[bool]:
+        """Whether each CNOT directly follows or precedes another on the same two qubits."""
+        flags, latest = [False] * len(self.pairs), [-1] * self.qubits
+        for index, (control, target) in enumerate(self.pairs):
+            if latest[control] == latest[target] >= 0:
+                flags[index] = flags[latest[control]] = True
+            latest[control] = latest[target] = index
+        return flags
+
     def with_ancilla(self) -> "Draft":
         rotations = np.vstack([self.rotations, transfer.NO_ROTATION])
         return replace(self, rotations=rotations, stakes=np.append(self.stakes, 1))
@@ -47,10 +57,19 @@ class Draft:
         following = [self.turned.index(qubit, 2 * position) for qubit in pair]
         bases = rotations[following] + offsets
         bases /= np.linalg.norm(bases, axis=1, keepdims=True)
-        for index, basis in zip(following, bases, strict=True):
-            rotations[index] = transfer.remainder(rotations[index], basis)
+        rotations[following] = transfer.product(rotations[following], bases * transfer.INVERSE)
         pairs = (*self.pairs[:position], pair, *self.pairs[position:])
         return replace(self, pairs=pairs, rotations=np.insert(rotations, 2 * position, bases, 0))
+
+    def with_cx_reversed(self, position: int) -> "Draft":
+        """The same unitary, with Hadamards around a CNOT that points the other way."""
+        pair, rotations = self.pairs[position][::-1], self.rotations.copy()
+        before = [2 * position, 2 * position + 1]
+        after = [self.turned.index(qubit, 2 * position + 2) for qubit in pair]
+        rotations[before] = transfer.product(transfer.HADAMARD, rotations[before[::-1]])
+        rotations[after] = transfer.product(rotations[after], transfer.HADAMARD)
+        pairs = (*self.pairs[:position], pair, *self.pairs[position + 1 :])
+        return replace(self, pairs=pairs, rotations=rotations)
 
     def gates(self) -> tuple[Gate, ...]:
         gates = []

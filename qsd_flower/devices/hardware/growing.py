@@ -97,9 +97,13 @@ class Grower:
 
 
 def _varied(drafts: list[Draft], count: int) -> list[Draft]:
-    """The first `count` drafts, where those that only repeat an earlier success come last."""
-    first = {(round(draft.success, 4), draft.qubits): draft for draft in reversed(drafts)}
-    return sorted(drafts, key=lambda draft: draft not in first.values())[:count]
+    """The first `count` drafts, but with the best of each width first and repeats last.
+
+    An ancilla often pays only some CNOTs after it joins.
+    """
+    leaders = {draft.qubits: draft for draft in reversed(drafts)}.values()
+    new = set({(round(d.success, 4), d.qubits): d for d in reversed(drafts)}.values())
+    return sorted(drafts, key=lambda draft: (draft not in leaders, draft not in new))[:count]
 
 
 def _points(drafts: list[Draft]) -> Array:

@@ -23,7 +23,12 @@ class NoisyBatch:
     ) -> None:
         self.qubits, self.depth = drafts[0].qubits, len(drafts[0].pairs)
         self.states: Array = states.astype(dtype)
-        gates = [[calibration.cx(d.layout[c], d.layout[t]) for c, t in d.pairs] for d in drafts]
+        # A transpiler may rewrite a run of CNOTs in other bases, so no bias in its noise is safe.
+        gates = [
+            calibration.cx(draft.layout[control], draft.layout[target], twirled=in_run)
+            for draft in drafts
+            for (control, target), in_run in zip(draft.pairs, draft.in_runs, strict=True)
+        ]
         self.gates: Array = np.array(gates, dtype).reshape(len(drafts), self.depth, 16, 16)
         self.effects = calibration.effects(np.array([draft.layout for draft in drafts]))
         steps = [

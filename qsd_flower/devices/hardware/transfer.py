@@ -3,16 +3,16 @@
 A rotation is a quaternion (w, x, y, z) of any length, for the unitary w − i(xX + yY + zZ).
 """
 
-from functools import cache
-
 import numpy as np
 
 from qsd_flower.arrays import Array, dagger
 from qsd_flower.quantum.circuit import Gate
+from qsd_flower.quantum.paulis import PAULIS, expectations, from_expectations
 
-PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 UNITS = PAULIS * np.array([1, -1j, -1j, -1j])[:, None, None]
 NO_ROTATION = np.array([1.0, 0, 0, 0])
+HADAMARD = np.array([0.0, 1, 0, 1])
+INVERSE = np.array([1, -1, -1, -1])  # as a factor
 # A unit quaternion's transfer matrix is quadratic in it: [(a, b), (i, j)] multiplies q_a q_b.
 _QUADRATIC = (
     np.einsum("ikl,alm,jmn,bkn->abij", PAULIS, UNITS, PAULIS, UNITS.conj()).real.reshape(16, 16) / 2
@@ -20,22 +20,15 @@ _QUADRATIC = (
 _PRODUCT = np.einsum("akl,blm,ckm->abc", UNITS, UNITS, UNITS.conj()).real / 2
 
 
-@cache
-def _strings(qubits: int) -> Array:
-    """Pauli strings (4^qubits, 2^qubits, 2^qubits); qubit 0 is the lowest digit."""
-    return np.kron(PAULIS, _strings(qubits - 1)) if qubits else np.ones((1, 1, 1))
-
-
 def coefficients(weighted: Array, qubits: int) -> Array:
     """Tr(P σ_k) of states on the lowest basis states: (classes, d, d) → (4^qubits, classes)."""
-    size = weighted.shape[-1]
-    return np.einsum("pij,kji->pk", _strings(qubits)[:, :size, :size], weighted).real
+    spare = (0, 2**qubits - weighted.shape[-1])
+    return np.ascontiguousarray(expectations(np.pad(weighted, [(0, 0), spare, spare])).T)
 
 
 def of_unitary(unitary: Array) -> Array:
     """The transfer matrix (d², d²) of a unitary (d, d)."""
-    qubits = len(unitary).bit_length() - 1
-    return coefficients(unitary @ _strings(qubits) @ dagger(unitary), qubits) / len(unitary)
+    return expectations(unitary @ from_expectations(np.eye(unitary.size)) @ dagger(unitary)).T
 
 
 def of_rotations(quaternions: Array) -> Array:
@@ -53,9 +46,9 @@ def rotation_gradient(quaternions: Array, slopes: Array) -> Array:
     return 2 * (pull - np.vecdot(pull, quaternions)[..., None] / square * quaternions) / square
 
 
-def remainder(whole: Array, first: Array) -> Array:
-    """The rotation (4,) that completes `first` to `whole`."""
-    return np.einsum("a,b,abc->c", whole, first * [1, -1, -1, -1], _PRODUCT)
+def product(second: Array, first: Array) -> Array:
+    """One rotation after the other: (..., 4) and (..., 4) → (..., 4)."""
+    return np.einsum("...a,...b,abc->...c", second, first, _PRODUCT)
 
 
 def euler_gates(quaternion: Array, qubit: int) -> list[Gate]:
