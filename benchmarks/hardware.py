@@ -51,17 +51,17 @@ def sampled(
     circuit, layout = found.circuit, list(found.layout or ())
     loaded = qasm2.loads(circuit.to_qasm(np.empty(0)), strict=True)
     native = transpile(loaded, backend, initial_layout=layout, optimization_level=level)
-    success = 0.0
-    for label, state in enumerate(embed(weighted)):
-        weights, kets = np.linalg.eigh(state)
-        prior = weights.sum()
-        mixture = [np.sqrt(abs(w) / prior) * np.roll(kets, -i, 1) for i, w in enumerate(weights)]
+    priors, wholes = np.trace(weighted, axis1=1, axis2=2).real, []
+    for weights, kets in zip(*np.linalg.eigh(embed(_normalised(weighted))), strict=True):
+        mixture = [np.sqrt(abs(w)) * np.roll(kets, -i, 1) for i, w in enumerate(weights)]
         whole = native.copy_empty_like()
         whole.append(Kraus(mixture), layout[: circuit.data_qubits])
-        counts = simulator.run(whole.compose(native), shots=SHOTS).result().get_counts()
-        right = sum(n for o, n in counts.int_outcomes().items() if circuit.answers[o] == label)
-        success += prior * right / SHOTS
-    return success
+        wholes.append(whole.compose(native))
+    right = [
+        sum(n for outcome, n in counts.int_outcomes().items() if circuit.answers[outcome] == label)
+        for label, counts in enumerate(simulator.run(wholes, shots=SHOTS).result().get_counts())
+    ]
+    return float(priors @ right / SHOTS)
 
 
 def table(name: str) -> None:

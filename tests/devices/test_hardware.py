@@ -1,11 +1,7 @@
-from dataclasses import replace
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from qiskit import qasm2, transpile
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.quantum_info import DensityMatrix
 from qiskit.transpiler import CouplingMap, InstructionProperties
 from qiskit_aer import AerSimulator
 from support import random_states
@@ -15,7 +11,7 @@ from qsd_flower.devices.hardware.compiling import compile_for
 from qsd_flower.devices.hardware.draft import Draft
 from qsd_flower.devices.hardware.noisy import NoisyBatch
 from qsd_flower.devices.hardware.placing import place
-from qsd_flower.devices.hardware.transfer import coefficients, of_rotations
+from qsd_flower.devices.hardware.transfer import coefficients
 from qsd_flower.errors import InputError
 from qsd_flower.quantum.optimum import optimal_povm, success_probability
 
@@ -51,9 +47,9 @@ def ensemble(rng, classes, dimension):
     return rng.dirichlet([8] * classes)[:, None, None] * states
 
 
-@pytest.mark.parametrize("level", [None, 1])
+@pytest.mark.parametrize(("level", "tolerance"), [(None, 0.01), (1, 0.005)])
 @pytest.mark.parametrize("gate", ["cx", "ecr", "cz"])
-def test_aer_samples_what_is_predicted(rng, gate, level):
+def test_aer_samples_what_is_predicted(rng, gate, level, tolerance):
     backend = line(3, gate, readout=[0.08, 0.02, 0.04], error=0.03, duration=3e-6)
     weighted = ensemble(rng, 4, 3)
     found = compiled(backend, weighted, max_cx=2)[-1]
@@ -70,7 +66,7 @@ def test_aer_samples_what_is_predicted(rng, gate, level):
         counts = simulator.run(whole.compose(native), shots=shots).result().get_counts()
         right = [n for o, n in counts.int_outcomes().items() if found.circuit.answers[o] == label]
         sampled += prior * sum(right) / shots
-    assert found.backend_success == pytest.approx(sampled, abs=0.01)
+    assert found.backend_success == pytest.approx(sampled, abs=tolerance)
     assert found.success > found.backend_success + 0.02
 
 

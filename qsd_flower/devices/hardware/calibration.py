@@ -26,10 +26,11 @@ class Calibration:
     """
 
     def __init__(self, backend: Any) -> None:
-        self._target = target = getattr(backend, "target", None)
+        target: Any = getattr(backend, "target", None)
+        self._target = target
         name = getattr(backend, "name", repr(backend))
         reported = _reported(target, "measure")
-        if target is None or not reported:
+        if not reported:
             raise InputError(f"backend: {name} has no calibration to compile for")
         size = target.num_qubits
         self.readout, self.shrink = np.full(size, np.inf), np.ones(size)

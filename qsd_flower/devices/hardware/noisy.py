@@ -38,7 +38,7 @@ class NoisyBatch:
             ]
             for d in drafts
         ]
-        self.orders = np.array(steps).transpose(2, 1, 0, 3)  # (2, depth + 1, m, 4^qubits)
+        self.orders: Array = np.array(steps).transpose(2, 1, 0, 3)  # (2, depth + 1, m, 4^qubits)
 
     def joint(self, points: Array) -> Array:
         """P(outcome, class): rotations (m, size) → (m, 2^qubits, classes)."""
