@@ -23,7 +23,12 @@ class NoisyBatch:
     ) -> None:
         self.qubits, self.depth = drafts[0].qubits, len(drafts[0].pairs)
         self.states: Array = states.astype(dtype)
-        gates = [[calibration.cx(d.layout[c], d.layout[t]) for c, t in d.pairs] for d in drafts]
+        # A transpiler may rewrite a run of CNOTs in other bases, so no bias in its noise is safe.
+        gates = [
+            calibration.cx(draft.layout[control], draft.layout[target], twirled=in_run)
+            for draft in drafts
+            for (control, target), in_run in zip(draft.pairs, draft.in_runs, strict=True)
+        ]
         self.gates: Array = np.array(gates, dtype).reshape(len(drafts), self.depth, 16, 16)
         self.effects = calibration.effects(np.array([draft.layout for draft in drafts]))
         steps = [
@@ -33,7 +38,7 @@ class NoisyBatch:
             ]
             for d in drafts
         ]
-        self.orders = np.array(steps).transpose(2, 1, 0, 3)  # (2, depth + 1, m, 4^qubits)
+        self.orders: Array = np.array(steps).transpose(2, 1, 0, 3)  # (2, depth + 1, m, 4^qubits)
 
     def joint(self, points: Array) -> Array:
         """P(outcome, class): rotations (m, size) → (m, 2^qubits, classes)."""
