@@ -66,7 +66,8 @@ def sampled(
 
 def table(name: str) -> None:
     backend = load_snapshot(name)
-    simulator = AerSimulator.from_backend(backend, method="density_matrix")
+    noise = backend._get_noise_model_from_backend_v2()  # the one that the snapshot runs with
+    simulator = AerSimulator(noise_model=noise, method="density_matrix")
     print(f"\n{name}\n")
     print("| Problem | Optimum | CNOTs | Qubits | Predicted | Aer, default | Aer, level 1 | CPU |")
     print("|---" * 8 + "|")

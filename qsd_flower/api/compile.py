@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 COMPILE_FILES = (*MEASUREMENT_FILES, "circuits.csv")
 DEFAULT_LOSS = 1e-3
+BACKEND_LOSS = 3e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ def compile(
 
     It has the fewest two-qubit gates within `loss` (0.001) of the optimum, and `max_cx` at most.
     For a `backend`, a Qiskit backend or a snapshot's name, it has the highest success under that
-    one's calibrated noise; with `loss`, the fewest gates within that of the highest.
+    one's calibrated noise; or rather the fewest gates within `loss` (0.0003) of that.
     Files go to `out`; if that is "", to a new folder under outputs/.
     """
     max_cx = convert(max_cx, Annotated[int, Meta(ge=0)] | None, "max_cx")
@@ -87,7 +88,11 @@ def compile(
         backend, confusion = load_snapshot(backend) if isinstance(backend, str) else backend, None
         found = compile_for(backend, weighted, povm, max_cx=max_cx, progress=progress)
         highest = max(own.backend_success or 0 for own in found)
-        chosen = next(own for own in found if (own.backend_success or 0) >= highest - (loss or 0))
+        chosen = next(
+            own
+            for own in found
+            if (own.backend_success or 0) >= highest - (BACKEND_LOSS if loss is None else loss)
+        )
     built = make_export(chosen, measurement.labels, measurement.states, confusion=confusion)
     assert built.figures
     built.figures.backend = backend.name if backend else None

@@ -18,7 +18,7 @@ def as_measurement(given: Any) -> Measurement:
         raise InputError(f"expected a result, a file or a folder, got a {type(given).__name__}")
     path = measurement_file(given)
     measurement = read_measurement(path)
-    if measurement.priors is None and (summary := summary_beside(path)).get("kind") == "fit":
+    if measurement.states is None and (summary := summary_beside(path)).get("kind") == "fit":
         # Version 1 kept these in the summary only.
         priors = checked_priors(summary.get("priors"), measurement.labels)
         states = decode_states(summary.get("states"), measurement.povm.shape)

@@ -58,6 +58,8 @@ def test_aer_samples_what_is_predicted(rng, gate, level, tolerance):
     assert native.count_ops()[gate] <= found.two_qubit_gates == 2
 
     simulator = AerSimulator.from_backend(backend, method="density_matrix", seed_simulator=0)
+    if hasattr(backend, "properties"):  # a snapshot runs with asymmetric readout errors
+        simulator.set_options(noise_model=backend._get_noise_model_from_backend_v2())
     shots, sampled = 50_000, 0
     for label, state in enumerate(weighted):
         prior, whole = np.trace(state).real, native.copy_empty_like()

@@ -1,7 +1,8 @@
-"""A backend's calibration as channels, read as Aer's `NoiseModel.from_backend` reads it.
+"""A backend's calibration as channels, read as IBM's offline snapshots read it when they run.
 
 A gate depolarises and then relaxes for its duration, and the two make up its reported error. A
-readout flips either bit with its reported error. A qubit that waits is left alone.
+readout flips 0 and 1 with their own reported chances, or else both with its error. A qubit that
+waits is left alone.
 """
 
 from functools import cache, reduce
@@ -42,6 +43,12 @@ class Calibration:
                 if pulse:
                     kept = (np.trace(self._noise(qubits, pulses[qubits])) - 1) / 3
                     self.shrink[qubits] = kept ** PULSES[pulse]
+        self._leaning = np.zeros(
+            size
+        )  # how much likelier a 1 is read as 0 than the reverse, halved
+        for qubit, (up, down) in _flip_chances(backend, size).items():
+            if np.isfinite(self.readout[qubit]):
+                self.readout[qubit], self._leaning[qubit] = (up + down) / 2, (down - up) / 2
         self.working = int(np.isfinite(self.readout).sum())
 
         self._cx: dict[tuple[int, int], Array] = {}
@@ -71,7 +78,8 @@ class Calibration:
         """Reading 0 and 1 after a noisy rotation, in the Pauli basis: (...) → (..., 2, 4)."""
         contrast = (1 - 2 * self.readout[qubits]) * self.shrink[qubits]
         effects = np.zeros((*qubits.shape, 2, 4))
-        effects[..., 0], effects[..., 3] = 0.5, contrast[..., None] * [0.5, -0.5]
+        effects[..., 0] = 0.5 + self._leaning[qubits][..., None] * [1, -1]
+        effects[..., 3] = contrast[..., None] * [0.5, -0.5]
         return effects
 
     def _add(self, control: int, target: int, noisy: Array) -> None:
@@ -95,6 +103,17 @@ class Calibration:
         matrix = np.diag([1, across, across, along])
         matrix[3, 0] = 1 - along
         return matrix
+
+
+def _flip_chances(backend: Any, size: int) -> dict[int, tuple[float, float]]:
+    """By qubit, of reading 1 for 0 and 0 for 1. IBM reports these beside the target."""
+    properties = backend.properties() if callable(getattr(backend, "properties", None)) else None
+    known = [properties.qubit_property(qubit) for qubit in range(size)] if properties else []
+    return {
+        qubit: (own["prob_meas1_prep0"][0], own["prob_meas0_prep1"][0])
+        for qubit, own in enumerate(known)
+        if {"prob_meas1_prep0", "prob_meas0_prep1"} <= own.keys()
+    }
 
 
 def _reported(target: Any, name: str) -> dict[Any, Any]:

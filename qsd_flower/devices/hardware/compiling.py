@@ -76,4 +76,7 @@ def _candidate(draft: Draft, joint: Array, weighted: Array) -> Candidate:
     circuit = Circuit(qubits_for(size), draft.qubits, draft.gates(), measured, answers)
     ideal = success_probability(circuit.povm(np.empty((1, 0)), classes, size)[0], weighted)
     noisy = joint.max(axis=1).sum()
-    return Candidate(circuit, float(ideal), layout=draft.layout, backend_success=float(noisy))
+    chances = joint.T / np.trace(weighted, axis1=1, axis2=2).real.clip(1e-300)[:, None]
+    return Candidate(
+        circuit, float(ideal), layout=draft.layout, backend_success=float(noisy), chances=chances
+    )

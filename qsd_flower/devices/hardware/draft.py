@@ -71,6 +71,12 @@ class Draft:
         pairs = (*self.pairs[:position], pair, *self.pairs[position + 1 :])
         return replace(self, pairs=pairs, rotations=rotations)
 
+    def with_reading_flipped(self, qubit: int) -> "Draft":
+        """With 0 and 1 exchanged just before `qubit` is read."""
+        rotations, last = self.rotations.copy(), 2 * len(self.pairs) + qubit
+        rotations[last] = transfer.product(np.array([0.0, 1, 0, 0]), rotations[last])
+        return replace(self, rotations=rotations)
+
     def gates(self) -> tuple[Gate, ...]:
         gates = []
         for index, qubit in enumerate(self.turned):

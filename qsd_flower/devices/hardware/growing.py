@@ -70,7 +70,13 @@ class Grower:
         for stakes in self.rng.uniform(0.1, 1.3, (LAYOUTS_TRIED, draft.qubits)) ** 2:
             if layout := place(self.calibration, draft.pairs, stakes):
                 options.setdefault(layout, replace(draft, layout=layout, stakes=stakes))
-        drafts = list(options.values())
+        draft = self._best(list(options.values()))
+        drafts = [draft]
+        for qubit in range(draft.qubits):  # a 1 is misread more often than a 0
+            drafts += [own.with_reading_flipped(qubit) for own in drafts]
+        return self._best(drafts)
+
+    def _best(self, drafts: list[Draft]) -> Draft:
         return drafts[self.joint(drafts).max(axis=-1).sum(axis=-1).argmax()]
 
     def _children(self, beam: list[Draft]) -> list[Draft]:
