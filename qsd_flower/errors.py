@@ -16,6 +16,10 @@ class FederationError(QsdError, RuntimeError):
     """A federation that could not start or finish."""
 
 
+class Waiting(QsdError):
+    """A request that has no answer yet. The same command goes on once it has."""
+
+
 class Refusal(InputError):
     """A request that a lab's policy forbids. Its text quotes none of the lab's data."""
 

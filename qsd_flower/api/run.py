@@ -10,6 +10,7 @@ from qsd_flower.config.keywords import DEFAULT, Fields, collects_settings
 from qsd_flower.config.overrides import gather
 from qsd_flower.config.settings import RunSettings, resolve
 from qsd_flower.errors import InputError
+from qsd_flower.federation.order import RUN_NAME
 from qsd_flower.files import read_document, write_json, write_text
 from qsd_flower.store.folders import (
     MEASUREMENT_FILES,
@@ -100,8 +101,8 @@ def execute(
     try:
         summary = train_and_store(settings, folder, checkpoint, on_round, alone=alone)
     except BaseException as error:
-        if not any(checkpoint.iterdir()):  # nothing to resume, so leave the folder free
-            checkpoint.rmdir()
+        if {path.name for path in checkpoint.iterdir()} <= {RUN_NAME}:  # so leave the folder free
+            shutil.rmtree(checkpoint)
             if alone:
                 (folder / "config.yaml").unlink()
         elif alone:

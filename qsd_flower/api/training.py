@@ -35,7 +35,11 @@ def train_and_store(
             on_round(history.per_round[-1])
 
     order = job.order(settings.runtime.patience(), checkpoint)
-    result = settings.runtime.train(order, Labs(devices=settings.devices), record)
+    result = settings.runtime.train(
+        order,
+        Labs(devices=settings.devices, state=checkpoint / "labs", exchange=folder / "exchange"),
+        record,
+    )
     (checkpoint / WRITING).touch()
     history.write(folder, one_angle=job.task.circuit.parameters == 1)
     measurement = _measurement(job, result, with_search=alone)

@@ -17,6 +17,7 @@ class AerDevice(SimulatedDevice):
     """Packs single shots end to end in one circuit, since a job costs far more than a shot."""
 
     exact: ClassVar[bool] = True
+    costs_shots: ClassVar[bool] = False
 
     def measure(
         self, circuit: Circuit, labels: Array, angles: Array, rng: np.random.Generator

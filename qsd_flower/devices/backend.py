@@ -1,7 +1,7 @@
 """`device=backend`: any Qiskit backend."""
 
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class BackendDevice(SimulatedDevice):
     A subclass reaches any other backend by overriding `load_backend`.
     """
 
+    is_queued: ClassVar[bool] = True
     backend: str | list[str] = ""
 
     def load_backend(self, client: int) -> Any:

@@ -25,6 +25,7 @@ class NumpyDevice(SimulatedDevice):
     """Works in single precision, whose 1e-7 is far below any shot noise."""
 
     exact: ClassVar[bool] = True
+    costs_shots: ClassVar[bool] = False
 
     def measure(
         self, circuit: Circuit, labels: Array, angles: Array, rng: np.random.Generator

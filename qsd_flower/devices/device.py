@@ -2,19 +2,27 @@
 
 import copy
 from abc import abstractmethod
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.components import Component
+from qsd_flower.devices.request import Request
 from qsd_flower.errors import InputError
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.noise import Source
 
 
 class Device(Component):
-    """Only `measure` is required."""
+    """Only `measure` is required.
+
+    The shots of a device that `costs_shots` are grouped, and kept until the server has them.
+    With one that `is_queued`, each request is a job that somebody waits for.
+    """
+
+    costs_shots: ClassVar[bool] = True
+    is_queued: ClassVar[bool] = False
 
     @property
     def is_exact(self) -> bool:
@@ -36,6 +44,10 @@ class Device(Component):
         `labels` is (shots,) and `angles` is (shots, parameters). Returns (shots,) integers whose
         bit j is the result on qubit `circuit.measured[j]`.
         """
+
+    def take(self, request: Request) -> Array:
+        """As `measure`, for `request.each_shot()`. It may raise `Waiting`, and be asked again."""
+        return self.measure(request.circuit, *request.each_shot(), request.rng)
 
 
 class SimulatedDevice(Device):

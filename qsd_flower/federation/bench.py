@@ -1,11 +1,14 @@
 """Where a node's labs get their samples and their shots. The learner never holds this."""
 
+from pathlib import Path
+
 import numpy as np
 
 from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.devices.born import BlockMeter, NumpyDevice, Sources
 from qsd_flower.devices.device import Device, SimulatedDevice
-from qsd_flower.devices.meter import DeviceMeter, Meter
+from qsd_flower.devices.journal import Journal
+from qsd_flower.devices.meter import BenchMeter, DeviceMeter, Meter, Station
 from qsd_flower.federation.messages import Briefing
 from qsd_flower.federation.policy import LabPolicy
 from qsd_flower.learning.batch import Batch, Measure
@@ -23,10 +26,17 @@ class Bench:
     """For `labs` that have the same samples and fault: one, unless the device `hosts_blocks`."""
 
     def __init__(
-        self, protocol: Protocol, briefing: Briefing, policy: LabPolicy, device: Device, labs: Array
+        self,
+        protocol: Protocol,
+        briefing: Briefing,
+        policy: LabPolicy,
+        device: Device,
+        labs: Array,
+        run: bytes,
     ) -> None:
         self.protocol, self.labs = protocol, labs
-        self.population = policy.population(protocol, briefing.population)
+        self.policy, self.journal = policy, Journal.of(policy.state, int(labs[0]), run)
+        self.population = policy.population(protocol, briefing.population, self.journal)
         self.datasets = Datasets(
             self.population,
             labs,
@@ -53,10 +63,19 @@ class Bench:
         if hosts_blocks(self.device):
             meter = BlockMeter(self.sources, present, repeats, streams)
         else:
-            rng = keyed_rng(seed, "device", int(labs[0]), round_)
-            meter = DeviceMeter(self.device, repeats, rng)
+            meter = self.device_meter(round_, f"round-{round_}", repeats)
         labels, faults = self.datasets.labels(round_, present), self.population.faults
         measure: Measure = meter.measure
         if faults and labs[0] < faults.labs:
             labels, measure = faults.corrupt(labels, self.protocol.classes, measure)
         return Batch(labels, self.protocol.classes, round_, streams("learner")), measure, meter
+
+    def device_meter(self, round_: int, purpose: str, columns: int) -> DeviceMeter:
+        """For this lab's own device. `purpose` goes into the names of its requests."""
+        lab, policy = int(self.labs[0]), self.policy
+        rng = keyed_rng(self.population.seed, "device", lab, round_)
+        if not self.device.costs_shots:
+            return DeviceMeter(self.device, columns, rng)
+        journal, place = self.journal.in_round(round_), f"lab-{lab}-{purpose}"
+        station = Station(self.protocol.labels, place, journal, Path(policy.exchange), policy.waits)
+        return BenchMeter(self.device, columns, rng, station)

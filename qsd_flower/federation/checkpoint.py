@@ -1,5 +1,6 @@
 """The server's memory on disk: each round's scores, and the state after the latest."""
 
+import secrets
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from qsd_flower.federation.order import RUN_NAME
 from qsd_flower.federation.wire import pack, unpack
-from qsd_flower.files import atomically
+from qsd_flower.files import atomically, write_text
 from qsd_flower.learning.methods.fedavg import AngleAveraging
 from qsd_flower.learning.methods.method import Method
 from qsd_flower.simulation.evaluator import Scores
@@ -43,6 +45,12 @@ class Checkpoint:
         folder.mkdir(parents=True, exist_ok=True)
         self._unwritten: dict[str, bytes] = {}
         self._written_at = time.monotonic()
+
+    def run_name(self) -> bytes:
+        """What the labs know this run by, also after a resume."""
+        if not (path := self.folder / RUN_NAME).exists():
+            write_text(path, secrets.token_hex(16))
+        return path.read_bytes()
 
     def save(self, scores: Scores, progress: Progress, knowledge: Knowledge, *, free: bool) -> None:
         """Rounds that are `free` to redo are written only now and then, or by `flush`."""

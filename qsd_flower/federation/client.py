@@ -54,7 +54,9 @@ class LabClient(NumPyClient):
         """The method's reply, the samples used in all, and the shots spent in each repeat."""
         if self._bench is None:
             told = Briefing() if self._needs() == "nothing" else _briefing(config["briefing"])
-            self._bench = Bench(self.protocol, told, self.policy, self.device, self.labs)
+            self._bench = Bench(
+                self.protocol, told, self.policy, self.device, self.labs, config.get("run", b"")
+            )
         batch, measure, meter = self._bench.open_round(config["server-round"], config.get("labs"))
         if not batch.steps:
             return [], 0, {"names": []}

@@ -34,7 +34,10 @@ class InProcess(Runtime):
             grouped = blocks_of_labs(order.protocol, order.world.population)
             blocks = {int(block[0]): block for block in grouped}
         app = build_client_app(devices=labs.devices, blocks=blocks)
-        return InProcessGrid(app, [labs.node_config(lab) for lab in blocks or range(order.clients)])
+        return InProcessGrid(
+            app,
+            [labs.node_config(lab) | {"waits": False} for lab in blocks or range(order.clients)],
+        )
 
 
 class OnGivenGrid(InProcess):

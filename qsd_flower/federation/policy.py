@@ -1,6 +1,5 @@
 """What one lab allows: its `node.toml`, which wins over whatever the server asks."""
 
-import secrets
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,6 +20,7 @@ from qsd_flower.components import (
     shipped_path,
 )
 from qsd_flower.devices.device import Device
+from qsd_flower.devices.journal import Journal
 from qsd_flower.errors import InputError, Refusal
 from qsd_flower.federation.limits import lab_memory
 from qsd_flower.files import read_document, read_text
@@ -31,6 +31,7 @@ from qsd_flower.simulation.world import Population, Preparation, Seed, Sigma
 
 SHOTS_PER_SAMPLE = 150  # what the default job can take: 3 shots in each of 50 repeats
 DEFAULT_MEMORY_MB = 2000
+NO_JOURNAL = Journal()
 
 
 class OwnProblem(Settings):
@@ -38,7 +39,10 @@ class OwnProblem(Settings):
 
 
 class LabPolicy(Settings, kw_only=True):
-    """`trust_server` is for labs that the person who starts the run has started too."""
+    """`trust_server` is for labs that the person who starts the run has started too.
+
+    Real shots are kept under `state`. A lab that `waits` stays in a round until its bench answers.
+    """
 
     partition_id: Annotated[int, Meta(ge=0)]
     counts: str | None = None
@@ -55,6 +59,9 @@ class LabPolicy(Settings, kw_only=True):
     problem: OwnProblem | None = None
     components: list[str] | str = ""
     mods: list[str] | str = ""
+    state: str | None = None
+    exchange: str = "exchange"
+    waits: bool = True
     trust_server: bool = False
 
     @property
@@ -112,9 +119,11 @@ class LabPolicy(Settings, kw_only=True):
             )
         return own
 
-    def population(self, protocol: Protocol, told: Population | None) -> Population:
+    def population(
+        self, protocol: Protocol, told: Population | None, journal: Journal = NO_JOURNAL
+    ) -> Population:
         """A lab that was `told` none draws every class alike, from its own entropy."""
-        drawn = told or Population(secrets.randbits(63), [1 / protocol.classes] * protocol.classes)
+        drawn = told or Population(journal.seed(), [1 / protocol.classes] * protocol.classes)
         changes: Spec = {} if self.takes_faults else {"faults": None}
         if own := self.own_states(protocol):
             changes["priors"] = own.priors.tolist()

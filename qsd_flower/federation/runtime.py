@@ -37,13 +37,19 @@ class LabFiles:
 
 @dataclass(frozen=True)
 class Labs:
-    """For labs that the runtime starts: their counts `files`, or their `devices` in memory."""
+    """For labs that the runtime starts: their counts `files`, or their `devices` in memory.
+
+    They keep real shots under `state`, and put requests for a bench into `exchange`.
+    """
 
     files: Sequence[LabFiles] = ()
     devices: Sequence[Device] | None = None
+    state: Path | None = None
+    exchange: Path | None = None
 
     def node_config(self, client: int) -> dict[str, Any]:
         files = asdict(self.files[client]) if self.files else {}
+        files |= {"state": self.state, "exchange": self.exchange}
         paths = {key: str(path.expanduser().resolve()) for key, path in files.items() if path}
         return {"partition-id": client, "trust_server": True, **paths}
 

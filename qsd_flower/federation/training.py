@@ -19,8 +19,8 @@ from qsd_flower.simulation.evaluator import Evaluator, Trained
 log = logging.getLogger(__name__)
 
 
-def make_strategy(order: Train, grid: Grid, emit: Emit) -> MeasurementFedAvg:
-    greeting, wait = {"protocol": pack(order.protocol)}, order.patience.wait
+def make_strategy(order: Train, grid: Grid, emit: Emit, run: bytes = b"") -> MeasurementFedAvg:
+    greeting, wait = {"protocol": pack(order.protocol), "run": run}, order.patience.wait
     roster = Roster(
         grid, order.clients, query=MessageType.QUERY, greeting=greeting, wait=wait, emit=emit
     )
@@ -29,9 +29,10 @@ def make_strategy(order: Train, grid: Grid, emit: Emit) -> MeasurementFedAvg:
 
 def train(order: Train, grid: Grid, emit: Emit) -> Trained:
     """Emit each round's scores, those from before an interruption too, and return the result."""
-    strategy, evaluator = make_strategy(order, grid, emit), Evaluator(order.protocol, order.world)
-    roster, method, task = strategy.roster, strategy.method, strategy.task
     checkpoint = Checkpoint(get_flwr_home() / "qsd-flower" / order.checkpoint)
+    strategy = make_strategy(order, grid, emit, checkpoint.run_name())
+    evaluator = Evaluator(order.protocol, order.world)
+    roster, method, task = strategy.roster, strategy.method, strategy.task
     quorum = order.patience.start_quorum
     if memory := checkpoint.load(method):
         strategy.round, strategy.state, strategy.shots = memory.strategy
