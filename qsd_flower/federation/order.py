@@ -20,10 +20,8 @@ Share = Annotated[float, Meta(gt=0, le=1)]
 class Patience(Settings):
     """How many labs are enough, as a share, and how many seconds to wait for them."""
 
-    start_quorum: RUN_NAME = "id"  # a file in every checkpoint, even one with nothing to resume
-Share = 1.0
-    quorum: RUN_NAME = "id"  # a file in every checkpoint, even one with nothing to resume
-Share = 1.0
+    start_quorum: Share = 1.0
+    quorum: Share = 1.0
     wait: Positive = 120.0
     round_timeout: Positive = 600.0
 
