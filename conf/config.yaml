@@ -20,6 +20,7 @@ faults:
   offset: 1.0  # radians that a miscalibrated lab adds to every angle
 score_on: noisy  # or noiseless
 fit_ansatz: null  # whether tomography trains the circuit; by default, if you name one
-repeats: 50
+repeats: 50  # 1 on a device whose shots are real
+max_shots: null  # a budget for the whole run
 seed: 0
 out: null  # outputs/<date>/<time>

@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from qsd_flower.errors import FederationError, InputError, QsdError
+from qsd_flower.errors import FederationError, InputError, QsdError, Waiting
 
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from qsd_flower.api.bench import ask, tell
     from qsd_flower.api.classify import classify
     from qsd_flower.api.compile import compile
     from qsd_flower.api.fit import fit
@@ -23,6 +24,8 @@ __all__ = [
     "FederationError",
     "InputError",
     "QsdError",
+    "Waiting",
+    "ask",
     "classify",
     "compile",
     "fit",
@@ -33,6 +36,7 @@ __all__ = [
     "score",
     "solve",
     "sweep",
+    "tell",
 ]
 
 _MODULES = {
@@ -40,6 +44,8 @@ _MODULES = {
         name: f"api.{name}"
         for name in ("classify", "compile", "fit", "reproduce", "run", "score", "solve", "sweep")
     },
+    "ask": "api.bench",
+    "tell": "api.bench",
     "load_run": "store.results",
     "report": "reporting.report",
 }

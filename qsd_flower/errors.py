@@ -2,6 +2,8 @@
 
 import linecache
 import traceback
+from collections.abc import Sequence
+from typing import Any
 
 
 class QsdError(Exception):
@@ -18,6 +20,14 @@ class FederationError(QsdError, RuntimeError):
 
 class Waiting(QsdError):
     """A request that has no answer yet. The same command goes on once it has."""
+
+    def __init__(self, text: str, questions: Sequence[Any] = ()) -> None:
+        super().__init__(text)
+        self.questions = list(questions)
+
+
+class BadAnswer(InputError, Waiting):
+    """An answer that does not fit its request, which stays open."""
 
 
 class Refusal(InputError):

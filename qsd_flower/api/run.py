@@ -1,5 +1,6 @@
 """One run, from checked settings to its folder."""
 
+import logging
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from qsd_flower.quantum.problems import Problem
 
 RUN_FILES = (*MEASUREMENT_FILES, "rounds.csv", "per_round.csv", "axes.csv", "convergence.png")
+log = logging.getLogger(__name__)
 
 
 @collects_settings
@@ -55,6 +57,7 @@ def run(
     fit_ansatz: bool | None = DEFAULT,
     repeats: int = DEFAULT,
     seed: int = DEFAULT,
+    max_shots: int | None = DEFAULT,
     out: str | Path | None = DEFAULT,
     config: str | Path | None = None,
     config_dir: str | Path | None = None,
@@ -95,11 +98,15 @@ def execute(
     checkpoint = _checkpoint(settings.config, folder)
     for earlier in folder.glob(".checkpoint-*"):
         earlier.rename(checkpoint)
+    if settings.bill and not checkpoint.exists():
+        log.warning("planned: %s", settings.bill)
     checkpoint.mkdir(exist_ok=True)
     if alone:
         write_text(folder / "config.yaml", settings.to_yaml())
     try:
-        summary = train_and_store(settings, folder, checkpoint, on_round, alone=alone)
+        summary = train_and_store(
+            settings, folder, checkpoint, _budgeted(settings, on_round), alone=alone
+        )
     except BaseException as error:
         if {path.name for path in checkpoint.iterdir()} <= {RUN_NAME}:  # so leave the folder free
             shutil.rmtree(checkpoint)
@@ -114,6 +121,19 @@ def execute(
         draw_run(folder, summary)
     write_json(folder / "summary.json", summary)
     shutil.rmtree(checkpoint)
+
+
+def _budgeted(settings: RunSettings, on_round: OnRound | None) -> OnRound:
+    """Stops a method that takes more shots than it said it would."""
+
+    def watch(row: dict[str, Any]) -> None:
+        spent = round(row["shots"] * settings.job.repeats)
+        if settings.max_shots and spent > settings.max_shots:
+            raise InputError(f"round {row['round']} ended at {spent:,} shots, above max_shots")
+        if on_round:
+            on_round(row)
+
+    return watch
 
 
 def _checkpoint(config: dict[str, Any], folder: Path) -> Path:

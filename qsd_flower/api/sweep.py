@@ -77,6 +77,7 @@ def sweep(
     fit_ansatz: Axis[bool | None] = DEFAULT,
     repeats: Axis[int] = DEFAULT,
     seed: Axis[int] = DEFAULT,
+    max_shots: int | None = DEFAULT,
     out: str | Path | None = DEFAULT,
     config: str | Path | None = None,
     config_dir: str | Path | None = None,

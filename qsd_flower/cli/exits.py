@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from qsd_flower.errors import InputError, one_line
+from qsd_flower.errors import InputError, Waiting, one_line
 
 
 class Parser(argparse.ArgumentParser):
@@ -44,6 +44,9 @@ def reported_errors() -> Iterator[None]:
         if os.environ.get("QSD_FLOWER_DEBUG"):
             raise
         notes = getattr(error, "__notes__", ())
+        if type(error) is Waiting:
+            print(error, *notes, sep="\n", file=sys.stderr)
+            sys.exit(3)
         print(f"error: {one_line(error)}", *notes, sep="; ", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:

@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import yaml
+from msgspec import Meta
 
 from qsd_flower.components import build, convert, find_class
 from qsd_flower.config.composition import Composer
+from qsd_flower.config.costs import checked_bill, with_bench_defaults
 from qsd_flower.config.objects import ansatz_spec, check_importable, lab_devices, problem_spec
 from qsd_flower.config.overrides import StoredAnsatz, Swept, Values, bare
 from qsd_flower.config.user_code import fingerprint
@@ -17,6 +19,7 @@ from qsd_flower.devices.device import Device, GivenDevice
 from qsd_flower.federation.job import Job
 from qsd_flower.federation.limits import check_memory
 from qsd_flower.federation.runtime import Runtime
+from qsd_flower.learning.bill import Bill
 from qsd_flower.learning.methods.method import Method
 from qsd_flower.learning.methods.tomography import Tomography
 from qsd_flower.store.identity import Config, file_origins, users_targets
@@ -26,13 +29,16 @@ from qsd_flower.store.identity import Config, file_origins, users_targets
 class RunSettings:
     """`devices` are the labs' devices, where the user passed them as objects.
 
-    `origins` has a digest of what each of the user's files gave to the job.
+    `origins` has a digest of what each of the user's files gave to the job. There is a `bill`
+    where shots are real.
     """
 
     job: Job
     runtime: Runtime
     out: Path | None
     devices: list[Device] | None = None
+    max_shots: int | None = None
+    bill: Bill | None = None
     origins: dict[str, str] = field(default_factory=dict)
 
     @cached_property
@@ -41,6 +47,8 @@ class RunSettings:
         config = msgspec.to_builtins(self.job)
         del config["type"]
         config["runtime"] = self.runtime.to_spec()
+        if self.max_shots:
+            config["max_shots"] = self.max_shots
         code = {
             key: fingerprint(find_class(target, object, key))
             for key, target in users_targets(config).items()
@@ -62,6 +70,7 @@ def resolve(values: Values, config_dir: str | Path | Composer | None = None) -> 
             values[f"{group}.file"] = values.pop(group)
         elif _is_object(values.get(group)):
             values[group] = to_spec(values[group])
+    values = with_bench_defaults(values, composer, devices)
     config, template = composer.compose(values)
     if _is_open_to_fit(config, values):
         stored = isinstance(values.get("ansatz"), StoredAnsatz)
@@ -81,14 +90,21 @@ def from_config(config: Config, devices: Any = None) -> RunSettings:
     fields = {key: value for key, value in config.items() if key != "user_code"}
     spec = convert(fields.pop("runtime", None), dict[str, Any], "runtime")
     runtime, out = build(spec, Runtime, "runtime"), fields.pop("out", None)
+    max_shots = convert(
+        fields.pop("max_shots", None), Annotated[int, Meta(ge=1)] | None, "max_shots"
+    )
     job = convert(fields, Job).resolved()
     check_memory(job.protocol, exact_ratio=job.class_ratio is not None)
     devices = None if devices is None else lab_devices(devices, job.clients)
     if devices:
         job.device = GivenDevice(name=type(devices[0]).__name__).to_spec()
-    for device in devices or [build(job.device, Device, "device")]:
+    used = devices or [build(job.device, Device, "device")]
+    for device in used:
         device.check(job.task.circuit, job.clients)
-    return RunSettings(job, runtime, Path(str(out)).expanduser() if out else None, devices)
+    is_real = any(device.costs_shots for device in used)
+    bill = checked_bill(job, used, max_shots) if is_real or max_shots else None
+    folder = Path(str(out)).expanduser() if out else None
+    return RunSettings(job, runtime, folder, devices, max_shots, bill if is_real else None)
 
 
 def stored_job(config: Config) -> Job:

@@ -29,6 +29,10 @@ class Device(Component):
         """Whether shots follow the Born rule on the source's states. No subclass inherits this."""
         return vars(type(self)).get("exact", False)
 
+    @property
+    def jobs_per_request(self) -> int:
+        return 1
+
     def check(self, circuit: Circuit, clients: int) -> None:
         """Raise `InputError` if the run cannot work. Called before any lab starts."""
 

@@ -9,6 +9,7 @@ from flwr.app import Context, Message, RecordDict
 from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid
 
+from qsd_flower.errors import BadAnswer, Waiting
 from qsd_flower.federation.flower_internals import start_local_run
 
 POLL_SECONDS = 0.05
@@ -83,11 +84,20 @@ class InProcessGrid(_PollingGrid):
         return self._contexts.keys()
 
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
+        waits: list[Waiting] = []
         for message in messages:
             message_id = vars(message.metadata)["_message_id"] = next(self._ids)
             context = self._contexts[message.metadata.dst_node_id]
-            self._replies[message_id] = self._app(message, context)
+            try:
+                self._replies[message_id] = self._app(message, context)
+            except Waiting as waiting:  # the other labs get to make their requests too
+                waits.append(waiting)
             yield message_id
+        for refused in (waiting for waiting in waits if isinstance(waiting, BadAnswer)):
+            raise refused
+        if waits:
+            questions = [question for waiting in waits for question in waiting.questions]
+            raise Waiting("\n".join(map(str, waits)), questions)
 
     def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
         return [self._replies.pop(message_id) for message_id in message_ids]

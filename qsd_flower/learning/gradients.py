@@ -83,10 +83,11 @@ def _shifts(parameters: int) -> Array:
 class Gradient(NamedTuple):
     estimate: Callable[[Sample, Array], Array]
     most_circuits: Callable[[int], int]  # for a number of parameters
+    stages: int = 1  # each waits for the outcomes of the one before
 
 
 GRADIENTS = {
-    "gated": Gradient(gated, lambda parameters: 1 + 2 * parameters),
+    "gated": Gradient(gated, lambda parameters: 1 + 2 * parameters, stages=2),
     "two_shot": Gradient(two_shot, lambda parameters: 2 * parameters),
     "spsa": Gradient(spsa, lambda _parameters: 2),
 }

@@ -124,12 +124,21 @@ class Circuit(msgspec.Struct, frozen=True, dict=True):
 
     def to_qasm(self, angles: Array) -> str:
         """OpenQASM 2 at `angles` (parameters,)."""
-        lines = ["OPENQASM 2.0;", 'include "qelib1.inc";']
-        lines += [f"qreg q[{self.qubits}];", f"creg c[{len(self.measured)}];"]
+        head = ["OPENQASM 2.0;", 'include "qelib1.inc";']
+        return self._qasm(head, [f"{angle:.16f}" for angle in angles])
+
+    def to_template(self) -> str:
+        """OpenQASM 3, with the inputs angle_0, angle_1, …."""
+        names = [f"angle_{index}" for index in range(self.parameters)]
+        head = ["OPENQASM 3.0;", 'include "stdgates.inc";']
+        return self._qasm([*head, *(f"input float[64] {name};" for name in names)], names)
+
+    def _qasm(self, head: list[str], angles: list[str]) -> str:
+        lines = [*head, f"qreg q[{self.qubits}];", f"creg c[{len(self.measured)}];"]
         for gate in self.gates:
-            angle = gate.angle if gate.parameter is None else angles[gate.parameter]
-            head = "cx" if gate.name == "cx" else f"{gate.name}({angle:.16f})"
-            lines.append(f"{head} {','.join(f'q[{qubit}]' for qubit in gate.qubits)};")
+            angle = f"{gate.angle:.16f}" if gate.parameter is None else angles[gate.parameter]
+            name = "cx" if gate.name == "cx" else f"{gate.name}({angle})"
+            lines.append(f"{name} {','.join(f'q[{qubit}]' for qubit in gate.qubits)};")
         lines += [f"measure q[{qubit}] -> c[{bit}];" for bit, qubit in enumerate(self.measured)]
         return "\n".join(lines) + "\n"
 

@@ -43,6 +43,7 @@ class Identities:
     def normalised(self, config: Config) -> Config:
         """With no module path, no setting at its class's default or None, and no zero noise."""
         normal = _without(self._job_defaults, {k: v for k, v in config.items() if v is not None})
+        normal.pop("max_shots", None)  # a budget changes no number
         normal |= {part: self._part(config[part]) for part in PARTS}
         noise = config["noise"]
         normal["noise"] = [  # a list, since channels act in order

@@ -4,7 +4,6 @@ On tables this small `csv` is quicker than polars, which writes `rounds.csv`: be
 """
 
 import csv
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,20 +11,12 @@ from typing import Any
 import numpy as np
 
 from qsd_flower.errors import InputError
-from qsd_flower.files import atomically
+from qsd_flower.files import atomically, encode_table
 
 
 def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     with atomically(path) as scratch:
         scratch.write_bytes(encode_table(rows))
-
-
-def encode_table(rows: Sequence[Mapping[str, Any]]) -> bytes:
-    columns = list({column: None for row in rows for column in row})
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
-    return text.getvalue().encode()
 
 
 def read_numbers(path: Path) -> dict[str, Any]:
@@ -40,8 +31,3 @@ def read_numbers(path: Path) -> dict[str, Any]:
         }
     except (OSError, ValueError):
         raise InputError(f"{path} is missing or damaged") from None
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

@@ -141,6 +141,14 @@ def find_outcome_columns(cells: Sequence[str]) -> Columns | None:
     return _columns(names, found)
 
 
+def find_answer_columns(cells: Sequence[str]) -> Columns | None:
+    """For a bench's answer to a request, with the setting in the role of the label."""
+    names = _names(cells)
+    found = {role: _named(names, SPELLINGS[role]) for role in ("outcome", "count")}
+    found["label"] = _named(names, "settings?")
+    return _columns(names, found) if found["label"] and found["outcome"] else None
+
+
 def find_shot_columns(cells: Sequence[str]) -> Columns | None:
     """For outcomes whose labels are not known, so that the outcome stands in for the label."""
     names = _names(cells)

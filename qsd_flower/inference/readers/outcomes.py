@@ -6,7 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qsd_flower.errors import InputError
-from qsd_flower.inference.readers.columns import find_outcome_columns, find_shot_columns
+from qsd_flower.inference.readers.columns import (
+    find_answer_columns,
+    find_outcome_columns,
+    find_shot_columns,
+)
 from qsd_flower.inference.readers.counts_file import data_rows, naming
 from qsd_flower.inference.readers.notation import Notation, outcome_rule
 from qsd_flower.inference.readers.numerals import READINGS, choose_reading
@@ -23,6 +27,7 @@ from qsd_flower.inference.readers.sheets import (
 
 LABELLED = Header(find_outcome_columns, "the columns label, outcome and count")
 UNLABELLED = Header(find_shot_columns, "a column named outcome", keeps_order=True)
+ANSWER = Header(find_answer_columns, "the columns setting, outcome and count")
 
 
 class Shots(NamedTuple):
@@ -43,7 +48,7 @@ def holds_outcomes(source: Any) -> bool:
 
 
 def read_outcomes(source: Any, bits: int, kind: Header) -> list[Shots]:
-    """Each row, in order. Its label is empty unless `kind` is `LABELLED`."""
+    """Each row, in order. Its label is the setting in an `ANSWER`, and empty if `UNLABELLED`."""
     notation = Notation(Setup(dimension=2**bits, subsystems=(2,) * bits))
     rows, readings = [], set(READINGS)
     with _opened(source, kind) as (sheet, skipped):
@@ -52,7 +57,9 @@ def read_outcomes(source: Any, bits: int, kind: Header) -> list[Shots]:
             if not readings:
                 rule = outcome_rule(entry.mark.setting)
                 raise LineError(row.line, f"{rule}, written as in the earlier rows")
-            rows.append((entry.label * (kind is LABELLED), entry.mark, entry.count * row.times))
+            rows.append(
+                (entry.label * (kind is not UNLABELLED), entry.mark, entry.count * row.times)
+            )
         if not rows:
             raise InputError("there are no shots")
         reading = choose_reading(readings, {mark for _, mark, _ in rows})
@@ -74,7 +81,7 @@ def _opened(source: Any, kind: Header) -> Iterator[tuple[Sheet, list[int]]]:
 def _sheet_of(source: Any, kind: Header) -> Sheet:
     """From {label: Qiskit's counts}; or, with no labels, from such counts or a list of outcomes."""
     rows: Sequence[Sequence[Any]]
-    if kind is LABELLED and isinstance(source, Mapping):
+    if kind is not UNLABELLED and isinstance(source, Mapping):
         rows = [(bits, n, label) for label, own in source.items() for bits, n in own.items()]
     elif kind is UNLABELLED and isinstance(source, Mapping):
         rows = list(source.items())
@@ -82,6 +89,6 @@ def _sheet_of(source: Any, kind: Header) -> Sheet:
         rows = [(outcome, 1) for outcome in source]
     else:
         raise InputError(f"expected a file, a DataFrame or counts, got a {type(source).__name__}")
-    columns = kind.find(["outcome", "count", "label"])
+    columns = kind.find(["outcome", "count", "setting" if kind is ANSWER else "label"])
     assert columns
     return Sheet(columns, (Row(n, list(map(str, row))) for n, row in enumerate(rows, 1)), kind)

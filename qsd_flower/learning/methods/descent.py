@@ -25,6 +25,9 @@ class Descent(Method):
     def most_shots(self, task: Task) -> int:
         return self.shots * GRADIENTS[self.gradient].most_circuits(task.circuit.parameters)
 
+    def most_requests(self, steps: int) -> int:
+        return steps * GRADIENTS[self.gradient].stages
+
     def gradients(self, task: Task, batch: Batch, theta: Array) -> Iterator[Array]:
         """One estimate a sample, at `theta` (labs, repeats, parameters) as it is by then."""
         for labels in batch.labels:

@@ -87,6 +87,10 @@ class Method(Component):
         """For one sample. It lets a lab refuse a run at its start, and not on reaching a limit."""
         return 1
 
+    def most_requests(self, steps: int) -> int:
+        """How often a lab turns to its device in a round of `steps` samples."""
+        return 1
+
     def start(self, task: Task, rng: np.random.Generator) -> State:
         return {}
 

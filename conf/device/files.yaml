@@ -1,0 +1,2 @@
+_target_: qsd_flower.devices.exchange.FilesDevice
+name: files
