@@ -18,7 +18,7 @@ ROUNDS = 3
 
 
 def with_bench_defaults(values: Values, composer: Composer, devices: Any) -> Values:
-    """One repeat, a few large rounds, and `tomography` on a queue, where the user left them open."""
+    """What the user left open: one repeat, no imbalance, few rounds; on a queue, tomography."""
     config = composer.compose(values)[0]
     if devices is None:
         kinds: list[Any] = [_kind(config, "device", Device)]
@@ -30,10 +30,10 @@ def with_bench_defaults(values: Values, composer: Composer, devices: Any) -> Val
     named = {bare(key).partition(".")[0] for key in [*values, *own]}
     is_open = {
         key
-        for key in ("method", "repeats", "sync_every")
+        for key in ("method", "repeats", "sigma", "sync_every")
         if key not in named and config.get(key) == stock[key]
     }
-    chosen: Values = {"repeats": 1}
+    chosen: Values = {"repeats": 1, "sigma": 0.0}
     if "method" in is_open and any(getattr(kind, "is_queued", True) for kind in kinds):
         chosen["method"] = "tomography"
     if "method" in chosen or issubclass(_kind(config, "method", Method), Tomography):

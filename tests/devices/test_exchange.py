@@ -162,6 +162,7 @@ def test_a_real_device_gets_one_repeat_and_a_few_rounds_and_its_bill_first(cli):
         1,
         34,
     )
+    assert config["sigma"] == 0
     assert error.startswith("planned: up to 4,000 shots in 40 jobs")
     shutil.rmtree("bench")
     for words, message in [
