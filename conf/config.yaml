@@ -20,6 +20,8 @@ faults:
   offset: 1.0  # radians that a miscalibrated lab adds to every angle
 score_on: noisy  # or noiseless
 fit_ansatz: null  # whether tomography trains the circuit; by default, if you name one
+test_shots: null  # per repeat, over all labs, to measure success on a real device; 2,000
+problem_declared: null  # whether your device prepares the default problem; true if you name it
 repeats: 50  # 1 on a device whose shots are real
 max_shots: null  # a budget for the whole run
 seed: 0

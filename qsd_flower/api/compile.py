@@ -110,8 +110,12 @@ def _load(source: Any) -> tuple[Measurement, str, Array | None]:
     if measurement.states is None and summary.get("kind") == "run":
         from qsd_flower.config.settings import stored_job
 
-        job = stored_job(read_document(path.with_name("config.yaml")))
-        truth = job.scored_ensemble
+        truth = stored_job(read_document(path.with_name("config.yaml"))).scored_ensemble
+        if truth is None or summary["optimal_success"] is None:
+            raise InputError(
+                "this run neither declared nor estimated its states; use its measurement.qasm, or "
+                "run method=tomography with problem.labels"
+            )
         return (
             replace(measurement, priors=truth.priors, states=truth.states),
             "the run's declared states",

@@ -1,6 +1,6 @@
 """The content of a run's `summary.json`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,57 +10,105 @@ from qsd_flower.inference.repeats import describe
 from qsd_flower.quantum import bloch, reach
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.optimum import optimal_povm, success_probability
-from qsd_flower.simulation.evaluator import Trained
-from qsd_flower.store.history import METRICS, History
+from qsd_flower.simulation.evaluator import Measured, Trained
+from qsd_flower.simulation.readout import by_outcome
+from qsd_flower.store.history import DISTANCE, SUCCESS, History
 from qsd_flower.store.summary import FORMAT_VERSION, versions
 
 
 def summarise(job: Job, history: History, result: Trained) -> dict[str, Any]:
-    truth = job.scored_ensemble
-    optimum = float(success_probability(optimal_povm(truth.weighted), truth.weighted))
-    final = {name: scores[-1] for name, scores in history.scores.items()}
-    reachable = optimum
-    if result.angles is not None:
-        found = reach.best_success(job.task.circuit, truth.weighted)
-        reachable = min(max(found, float(final["success_probability"].max())), optimum)
-    largest = dict(zip(METRICS, [np.pi, optimum], strict=True))
-    vector = bloch.helstrom_vector(truth)
+    truth = job.scored_ensemble if result.knows_states else None
+    limits = _limits(job, history, result, truth) if truth else None
+    vector = bloch.helstrom_vector(truth) if truth else None
+    is_exact, distances = result.success_probability is not None, history.scores.get(DISTANCE)
+    if limits and is_exact:
+        success = describe(history.scores[SUCCESS], max(limits.optimum, limits.with_readout))
+    else:
+        success = _measured(result.measured) if result.measured else {}
     summary: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "kind": "run",
         "method": job.method["name"],
-        "labels": truth.labels,
+        "labels": job.declaration.labels,
         "repeats": job.repeats,
         "rounds": job.task.rounds,
-        **{
-            name: describe(history.scores[name], largest[name]) if name in final else None
-            for name in METRICS
-        },
-        "optimal_success": optimum,
-        "reachable_success": reachable,
+        DISTANCE: None if distances is None else describe(distances, np.pi),
+        SUCCESS: success or None,
+        "optimal_success": limits.optimum if limits else None,
+        "reachable_success": limits.with_readout if limits and is_exact else None,
         "shots": history.per_round[-1]["shots"],
+        "test_shots": result.test_shots,
         "shot_noise_bound": history.per_round[-1]["shot_noise_bound"],
         "helstrom_axis": None if vector is None else (vector / np.linalg.norm(vector)).tolist(),
         "helstrom_angle": None,
     }
     if vector is not None and bloch.lies_in_ry_plane(vector):
         summary["helstrom_angle"] = float(bloch.ry_angle(vector[0], vector[2]))
-    return summary | {"notes": _notes(job, history, result, truth, summary), "versions": versions()}
-
-
-def _notes(
-    job: Job, history: History, result: Trained, truth: Ensemble, summary: dict[str, Any]
-) -> list[str]:
     notes = job.protocol.learner.caveats(job.task)
-    optimum = summary["optimal_success"]
-    if truth.states.shape == (2, 2, 2) and summary["helstrom_axis"] is None:
+    if truth and limits:
+        notes += _notes_on_states(job, truth, limits, has_axis=vector is not None)
+    return summary | {"notes": notes + _notes_on_labs(job, history, result), "versions": versions()}
+
+
+class _Limits(NamedTuple):
+    """The best success of any measurement, of the run's circuit, and of that behind the readout."""
+
+    optimum: float
+    of_circuit: float
+    with_readout: float
+
+
+def _limits(job: Job, history: History, result: Trained, truth: Ensemble) -> _Limits:
+    best, circuit = optimal_povm(truth.weighted), job.task.circuit
+    optimum = of_circuit = float(success_probability(best, truth.weighted))
+    readout, reached = None, 0.0
+    if result.success_probability is not None:
+        readout = job.world.readout(truth.dimension, job.protocol.samples_of_labs)
+        reached = float(history.scores[SUCCESS][-1].max())
+    if result.angles is not None:
+        of_circuit = min(max(reach.best_success(circuit, truth.weighted), reached), optimum)
+    if readout is None:
+        return _Limits(optimum, of_circuit, of_circuit)
+    if result.angles is None:
+        found = readout.povm_success(best)
+    else:
+        found = reach.best_success(by_outcome(circuit), readout.rewards(circuit.answers))
+    return _Limits(optimum, of_circuit, max(found, reached))
+
+
+def _measured(measured: Measured) -> dict[str, Any]:
+    """The interval holds both the shots' own and the one over repeats."""
+    statistics = describe(measured.success[None], 1.0)
+    ends = [*measured.ci95, *(statistics["ci95"] or ())]
+    return statistics | {"ci95": [max(min(ends), 0.0), min(max(ends), 1.0)]}
+
+
+def _notes_on_states(job: Job, truth: Ensemble, limits: _Limits, *, has_axis: bool) -> list[str]:
+    notes = []
+    if truth.states.shape == (2, 2, 2) and not has_axis:
         notes.append("These states have no Helstrom axis: every axis does equally well.")
-    if optimum < truth.priors.max() + 1e-9:
+    if limits.optimum < truth.priors.max() + 1e-9:
         notes.append("No measurement beats guessing the likeliest state.")
-    if (shortfall := optimum - summary["reachable_success"]) > 2 * reach.CLOSE:
+    if (shortfall := limits.optimum - limits.of_circuit) > 2 * reach.CLOSE:
         notes.append(
             f"ansatz={job.ansatz['name']} falls {shortfall:.4f} short of the optimum at the best "
             "angles found; a layered ansatz with more layers or ancillas can close the gap."
+        )
+    if limits.of_circuit - limits.with_readout > 2 * reach.CLOSE:
+        notes.append(
+            "The optimum is for a perfect detector; with this readout error, the best success "
+            f"found is {limits.with_readout:.4f}."
+        )
+    return notes
+
+
+def _notes_on_labs(job: Job, history: History, result: Trained) -> list[str]:
+    notes, truth = [], job.declaration
+    if result.short_labs:
+        effect = "" if result.measured else ", so success was not measured"
+        notes.append(
+            f"{len(result.short_labs)} labs were absent from the test, or their node.toml left too "
+            f"few shots for it{effect}."
         )
     notes += [
         f"No lab had a sample of {label!r} in {share:.1%} of the repeats."

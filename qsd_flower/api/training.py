@@ -5,11 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from qsd_flower.api.run_summary import summarise
 from qsd_flower.config.settings import RunSettings
 from qsd_flower.federation.job import Job
 from qsd_flower.federation.runtime import Labs
-from qsd_flower.quantum.export import Origin, make_export
+from qsd_flower.inference.trials import measured_success
+from qsd_flower.quantum.circuit import Circuit
+from qsd_flower.quantum.export import Export, Origin, bare_export, make_export
 from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate
@@ -41,38 +45,71 @@ def train_and_store(
         record,
     )
     (checkpoint / WRITING).touch()
+    if result.success_probability is None:
+        history.set_measured(result.measured.success if result.measured else None)
     history.write(folder, one_angle=job.task.circuit.parameters == 1)
     measurement = _measurement(job, result, with_search=alone)
+    figures = measurement.built and measurement.built.figures
+    success = result.success_probability
+    if success is None and figures:
+        success = figures.success_probability
     measurement.save(
         folder,
         repeat=0,
         client=None if job.protocol.learner.is_federated else 0,
-        success_probability=result.success_probability,
+        success_probability=success,
     )
     if result.axes is not None:
         axes = [dict(zip("xyz", axis, strict=True)) for axis in result.axes.tolist()]
         write_table(folder / "axes.csv", axes)
-    figures = measurement.built and measurement.built.figures
     return summarise(job, history, result) | {"circuit": figures.headline() if figures else None}
 
 
 def _measurement(job: Job, result: Trained, *, with_search: bool) -> Measurement:
-    """The circuit is made from what the learner knows, and then scored on the true states."""
-    truth = job.scored_ensemble
-    priors = truth.priors if result.priors is None else result.priors
-    measurement = Measurement(truth.labels, result.povm, priors, result.states)
-    origin: Origin | None = None
+    """The circuit is made from what the learner knows, and only then scored."""
+    priors = job.declaration.priors if result.priors is None else result.priors
+    measurement = Measurement(job.declaration.labels, result.povm, priors, result.states)
+    origin: Origin
     if result.angles is not None:
-        circuit, searched, origin = job.task.circuit.at(result.angles), False, "training"
+        circuit, origin = job.task.circuit.at(result.angles), "training"
+    elif result.circuit:
+        circuit, origin = result.circuit, "search" if result.searched else "exact synthesis"
     elif not with_search:
         return measurement
     elif result.states is None:
-        circuit, searched = dilate(result.povm), False
+        circuit, origin = dilate(result.povm), "exact synthesis"
     else:
         found = shortest_circuits(priors[:, None, None] * result.states, result.povm)[-1]
-        circuit, searched = found.circuit, found.searched
-    povm = circuit.answer_effects(job.classes, truth.dimension)
-    candidate = Candidate(circuit, float(success_probability(povm, truth.weighted)), searched)
-    return replace(
-        measurement, built=make_export(candidate, truth.labels, truth.states, origin=origin)
-    )
+        circuit, origin = found.circuit, "search" if found.searched else "exact synthesis"
+    export = _measured_export if result.success_probability is None else _exact_export
+    return replace(measurement, built=export(job, result, circuit, origin))
+
+
+def _exact_export(job: Job, _result: Trained, circuit: Circuit, origin: Origin) -> Export:
+    truth = job.scored_ensemble
+    assert truth
+    if readout := job.world.readout(truth.dimension, job.protocol.samples_of_labs):
+        success = success_probability(
+            circuit.outcome_effects(truth.dimension), readout.rewards(circuit.answers)
+        )
+        candidate = Candidate(circuit, float(success), chances=readout.chances(circuit))
+    else:
+        povm = circuit.answer_effects(job.classes, truth.dimension)
+        candidate = Candidate(circuit, float(success_probability(povm, truth.weighted)))
+    return make_export(candidate, truth.labels, truth.states, origin=origin)
+
+
+def _measured_export(job: Job, result: Trained, circuit: Circuit, origin: Origin) -> Export:
+    labels, counts = job.declaration.labels, result.measured.counts if result.measured else None
+    if counts is None:
+        return bare_export(circuit, labels)
+    answers = counts @ np.eye(job.classes)[list(circuit.answers)]
+    estimate = measured_success(answers, job.declaration.priors)
+    chances = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
+    candidate = Candidate(circuit, estimate.success, chances=chances)
+    export = make_export(
+        candidate, labels, np.empty(0), origin=origin
+    )  # the chances need no states
+    assert export.figures
+    export.figures.ci95 = estimate.ci95
+    return export

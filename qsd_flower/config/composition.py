@@ -93,6 +93,8 @@ class Composer:
     def _words(self, values: Values, wholes: Values) -> tuple[tuple[str, ...], list[Any]]:
         """Hydra's overrides, and the values of their slots."""
         values = dict(values)
+        if values.keys() & {"problem.labels", "problem.dimension"}:
+            values.setdefault("problem", "labels")
         for group in ("problem", "ansatz"):
             if group == "problem" and group in wholes:
                 values[group] = "file"  # for its ansatz

@@ -124,7 +124,7 @@ def _read_config(path: Path, given: Values) -> Values:
 def _is_whole(key: str, value: Mapping[str, Any]) -> bool:
     """Whether a mapping replaces its group, or is data, rather than changing some settings."""
     if key == "problem":
-        return not value.keys() <= {"name", "file", "priors", "angle"}
+        return not value.keys() <= {"name", "file", "priors", "angle", "labels", "dimension"}
     return "_target_" in value or "channels" in value
 
 
@@ -144,4 +144,5 @@ def _swept_if_list(key: str, value: Any) -> Any:
     is_states = key == "problem" and not all(
         isinstance(one, str | Path | Component) for one in value[:1]
     )
-    return value if is_states else Swept(value)
+    is_labels = key == "problem.labels" and not any(isinstance(one, list) for one in value)
+    return value if is_states or is_labels else Swept(value)

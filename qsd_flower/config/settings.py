@@ -72,6 +72,8 @@ def resolve(values: Values, config_dir: str | Path | Composer | None = None) -> 
             values[group] = to_spec(values[group])
     values = with_bench_defaults(values, composer, devices)
     config, template = composer.compose(values)
+    if isinstance(values.get("problem"), str) and config.get("problem_declared") is None:
+        config["problem_declared"] = True
     if _is_open_to_fit(config, values):
         stored = isinstance(values.get("ansatz"), StoredAnsatz)
         problem = config["problem"].get("name") if stored else template.choices.get("problem")
@@ -100,6 +102,7 @@ def from_config(config: Config, devices: Any = None) -> RunSettings:
         job.device = GivenDevice(name=type(devices[0]).__name__).to_spec()
     used = devices or [build(job.device, Device, "device")]
     for device in used:
+        job.check_device(device)
         device.check(job.task.circuit, job.clients)
     is_real = any(device.costs_shots for device in used)
     bill = checked_bill(job, used, max_shots) if is_real or max_shots else None

@@ -12,6 +12,7 @@ from qsd_flower.errors import QsdError
 from qsd_flower.federation.bench import Bench
 from qsd_flower.federation.messages import Briefing, Introduction, Needs
 from qsd_flower.federation.policy import LabPolicy
+from qsd_flower.federation.trial import TEST, Trial
 from qsd_flower.federation.wire import pack, unpack
 from qsd_flower.learning.batch import measuring
 from qsd_flower.learning.protocol import Protocol
@@ -52,12 +53,8 @@ class LabClient(NumPyClient):
         self, parameters: list[Array], config: dict[str, Any]
     ) -> tuple[list[Array], int, dict[str, Any]]:
         """The method's reply, the samples used in all, and the shots spent in each repeat."""
-        if self._bench is None:
-            told = Briefing() if self._needs() == "nothing" else _briefing(config["briefing"])
-            self._bench = Bench(
-                self.protocol, told, self.policy, self.device, self.labs, config.get("run", b"")
-            )
-        batch, measure, meter = self._bench.open_round(config["server-round"], config.get("labs"))
+        bench = self._bench_for(config)
+        batch, measure, meter = bench.open_round(config["server-round"], config.get("labs"))
         if not batch.steps:
             return [], 0, {"names": []}
         meter.allowance = self.policy.most_shots - self.spent
@@ -75,6 +72,24 @@ class LabClient(NumPyClient):
             )
         report = {"names": list(reply), "shots": shots.astype("<u8", copy=False).tobytes()}
         return list(reply.values()), batch.steps * batch.labs, report
+
+    def test(self, config: dict[str, Any]) -> Array:
+        """The counts (repeats, classes, outcomes) of the returned circuits, on fresh shots."""
+        trial, protocol = unpack(config["trial"], Trial), self.protocol
+        trial.check(protocol)
+        meter = self._bench_for(config).device_meter(protocol.rounds + 1, TEST, protocol.repeats)
+        meter.allowance = self.policy.most_shots - self.spent
+        counts: Array = trial.take(meter)
+        self.spent += int(counts.sum())
+        return counts
+
+    def _bench_for(self, config: dict[str, Any]) -> Bench:
+        if self._bench is None:
+            told = Briefing() if self._needs() == "nothing" else _briefing(config["briefing"])
+            self._bench = Bench(
+                self.protocol, told, self.policy, self.device, self.labs, config.get("run", b"")
+            )
+        return self._bench
 
     def _needs(self) -> Needs:
         if isinstance(self.device, SimulatedDevice):

@@ -15,6 +15,7 @@ from qsd_flower.errors import Refusal
 from qsd_flower.federation.client import LabClient
 from qsd_flower.federation.messages import ARRAYS, CONFIG, COUNTS, METRICS, SAMPLES, Introduction
 from qsd_flower.federation.policy import LabPolicy, make_policy
+from qsd_flower.federation.trial import TEST
 from qsd_flower.federation.wire import from_record, pack, to_record, unpack
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.plan import Plan
@@ -69,6 +70,15 @@ def build_client_app(
             }
         )
         return Message(content, reply_to=message)
+
+    @app.train(TEST, mods=list(mods))
+    def test(message: Message, context: Context) -> Message:
+        client, run = client_for(message, context), str(context.run_id)
+        spent: Any = context.state.setdefault("shots", ConfigRecord())
+        client.spent = spent.get(run, 0)
+        counts = client.test(dict(message.content[CONFIG]))
+        spent[run] = client.spent
+        return Message(RecordDict({ARRAYS: to_record({"counts": counts})}), reply_to=message)
 
     @app.query(COUNTS)
     def outline(message: Message, context: Context) -> Message:

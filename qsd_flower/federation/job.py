@@ -8,20 +8,22 @@ import msgspec
 import numpy as np
 
 from qsd_flower.components import Count, Probability, Settings, Spec, build
-from qsd_flower.devices.device import Device
+from qsd_flower.devices.device import Device, SimulatedDevice
 from qsd_flower.errors import InputError
 from qsd_flower.federation.order import Patience, Share, Train
+from qsd_flower.federation.trial import TestShots
 from qsd_flower.learning.methods.descent import AUTO, Descent
 from qsd_flower.learning.methods.method import Method, Task
 from qsd_flower.learning.protocol import Clients, Protocol
 from qsd_flower.quantum.ansatz import Ansatz
 from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.quantum.ensemble import Ensemble
-from qsd_flower.quantum.noise import Depolarizing
-from qsd_flower.quantum.problems import Problem
+from qsd_flower.quantum.noise import Depolarizing, noise_of_clients
+from qsd_flower.quantum.problems import Declaration, Problem
 from qsd_flower.simulation.faults import Faults
 from qsd_flower.simulation.world import Population, Preparation, Seed, Sigma, World
 
+DEFAULT_TEST_SHOTS = 2000
 PAPERS_WEIGHTED_STATES = np.array([[[2, 0], [0, 0]], [[1, 1], [1, 1]]]) / 4
 
 
@@ -43,6 +45,8 @@ class Job(Settings, tag=True):
     repeats: Count
     seed: Seed
     fit_ansatz: bool | None = None
+    test_shots: TestShots | None = None
+    problem_declared: bool | None = None
 
     def resolved(self) -> "Job":
         """This job, checked, with its files read in, and spelled in one way only."""
@@ -59,24 +63,38 @@ class Job(Settings, tag=True):
         if isinstance(method, Descent) and method.gradient == AUTO:
             method.gradient = "gated" if job._is_the_papers_problem() else "two_shot"
         job.method = method.to_spec()
-        job.protocol, job.world.preparation.sources  # noqa: B018 (their checks)
+        job.protocol, noise_of_clients(job.noise, job.clients), job.scored_ensemble
+        if job.test_shots is not None and job.test_shots < job.classes:
+            raise InputError(f"test_shots: at least one for each label, got {job.test_shots}")
         job.noise = {
             key: value if key == "channels" else np.array(value, float).tolist()
             for key, value in job.noise.items()
         }
         return job
 
+    def check_device(self, device: Device) -> None:
+        if isinstance(device, SimulatedDevice) and self.declaration.states is None:
+            raise InputError(
+                f"problem.labels: device={device.name or type(device).__name__} must be given the "
+                "states to prepare; name them, as in problem.file=PATH, or use your own device"
+            )
+
     @cached_property
-    def ensemble(self) -> Ensemble:
-        return build(self.problem, Problem, "problem").ensemble()
+    def declaration(self) -> Declaration:
+        return build(self.problem, Problem, "problem").declaration()
+
+    @property
+    def test_shots_planned(self) -> int:
+        """Per repeat, over all labs. They are taken only if some lab's device is not exact."""
+        return self.test_shots or DEFAULT_TEST_SHOTS
 
     @property
     def classes(self) -> int:
-        return len(self.ensemble.labels)
+        return len(self.declaration.labels)
 
     @property
     def qubits(self) -> int:
-        return qubits_for(self.ensemble.dimension)
+        return qubits_for(self.declaration.dimension)
 
     @property
     def task(self) -> Task:
@@ -85,8 +103,8 @@ class Job(Settings, tag=True):
     @cached_property
     def protocol(self) -> Protocol:
         return Protocol(
-            labels=self.ensemble.labels,
-            dimension=self.ensemble.dimension,
+            labels=self.declaration.labels,
+            dimension=self.declaration.dimension,
             circuit=build(self.ansatz, Ansatz, "ansatz").circuit(self.qubits, self.classes),
             method=self.method,
             device=self.device,
@@ -99,17 +117,18 @@ class Job(Settings, tag=True):
 
     @cached_property
     def world(self) -> World:
-        priors = self.ensemble.priors.tolist()
+        priors, states = self.declaration.priors.tolist(), self.declaration.states
         return World(
             Population(self.seed, priors, self.sigma, self.class_ratio, self.faults),
-            Preparation(self.ensemble.states, self.noise, self.clients),
+            None if states is None else Preparation(states, self.noise, self.clients),
             noiseless=self.score_on == "noiseless",
+            declared=bool(self.problem_declared) or not self._has_the_default_states(),
         )
 
     @cached_property
-    def scored_ensemble(self) -> Ensemble:
+    def scored_ensemble(self) -> Ensemble | None:
         samples = np.broadcast_to(self.samples, self.clients)
-        return self.world.scored_ensemble(self.ensemble.labels, samples)
+        return self.world.scored_ensemble(self.declaration.labels, samples)
 
     def order(self, patience: Patience, checkpoint: Path) -> Train:
         return Train(
@@ -119,11 +138,21 @@ class Job(Settings, tag=True):
             participation=self.participation,
             patience=patience,
             checkpoint=str(checkpoint.resolve()),
+            test_shots=self.test_shots_planned,
         )
+
+    def _has_the_default_states(self) -> bool:
+        states, default = self.declaration.states, 2 * PAPERS_WEIGHTED_STATES
+        if self.problem.get("name") != "zero_plus" or states is None:
+            return False
+        return states.shape == default.shape and np.allclose(states, default)
 
     def _is_the_papers_problem(self) -> bool:
         """`gated` descends the squared class errors, whose optimum is Helstrom's by symmetry."""
-        weighted, sources = self.ensemble.weighted, set(self.world.preparation.sources)
+        if (preparation := self.world.preparation) is None:
+            return False
+        weighted = self.declaration.priors[:, None, None] * preparation.states
+        sources = set(preparation.sources)
         return (
             weighted.shape == PAPERS_WEIGHTED_STATES.shape
             and np.allclose(weighted, PAPERS_WEIGHTED_STATES)

@@ -35,6 +35,7 @@ class Train(Settings, tag=True):
     participation: Share
     patience: Patience
     checkpoint: str
+    test_shots: int
 
     @property
     def clients(self) -> int:

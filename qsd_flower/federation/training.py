@@ -13,6 +13,7 @@ from qsd_flower.federation.order import Emit, Notice, Train
 from qsd_flower.federation.roster import Roster, lab_names
 from qsd_flower.federation.schedule import enough
 from qsd_flower.federation.strategy import MeasurementFedAvg
+from qsd_flower.federation.testing import measure_success
 from qsd_flower.federation.wire import pack
 from qsd_flower.simulation.evaluator import Evaluator, Trained
 
@@ -40,24 +41,23 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
         quorum = order.patience.quorum
         emit(Notice(f"resuming after round {strategy.round}"))
         for scores in checkpoint.scores(strategy.round):
+            evaluator.is_exact &= scores.success_probability is not None
             emit(scores)
     roster.gather(range(order.clients), enough(quorum, order.clients), hope_for_all=True)
     _tell_of_refused_faults(order, roster)
     latest = None
+    _note_devices(evaluator, roster)
 
     def evaluate(server_round: int, _arrays: ArrayRecord) -> None:
         nonlocal latest
         if not server_round:
             return
-        nodes = roster.introductions.values()
-        evaluator.knows_data &= not any(node.has_own_data for node in nodes)
-        are_exact = all(node.is_exact for node in nodes)
-        evaluator.has_bound &= are_exact
+        _note_devices(evaluator, roster)
         latest = method.learned(task, strategy.state)
         scores = evaluator.score(strategy.round, strategy.took_part, latest, strategy.shots)
         progress = Progress(strategy.round, strategy.state, strategy.shots)
         knowledge = Knowledge(evaluator.seen, evaluator.knows_data)
-        checkpoint.save(scores, progress, knowledge, free=are_exact)
+        checkpoint.save(scores, progress, knowledge, free=evaluator.is_exact)
         emit(scores)
         if scores.angular_distance is not None and log.isEnabledFor(logging.INFO):
             log.info("round %d: distance %.4f", scores.round, scores.angular_distance.mean())
@@ -73,10 +73,23 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
     except BaseException:
         checkpoint.flush()
         raise
-    result = evaluator.describe(latest or method.learned(task, strategy.state))
+    learned = latest or method.learned(task, strategy.state)
+    result = evaluator.describe(learned)
+    if not evaluator.is_exact:
+        checkpoint.flush()
+        measure_success(order, strategy, learned, result)
     if not Path(order.checkpoint).is_absolute():
         shutil.rmtree(checkpoint.folder)
     return result
+
+
+def _note_devices(evaluator: Evaluator, roster: Roster) -> None:
+    nodes = roster.introductions.values()
+    evaluator.knows_data &= not any(node.has_own_data for node in nodes)
+    evaluator.note_devices(
+        are_exact=all(node.is_exact for node in nodes),
+        are_told_states=all(node.needs == "states" for node in nodes),
+    )
 
 
 def _tell_of_refused_faults(order: Train, roster: Roster) -> None:

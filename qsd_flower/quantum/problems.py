@@ -1,15 +1,28 @@
 """The `problem` settings: which states are to be told apart."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta
 
+from qsd_flower.arrays import Array
 from qsd_flower.components import Angle, Component
 from qsd_flower.errors import InputError
-from qsd_flower.quantum.ensemble import Ensemble
+from qsd_flower.quantum.ensemble import MAX_DIMENSION, MAX_STATES, Ensemble, checked_priors
 from qsd_flower.quantum.ensemble_input import make_ensemble, read_ensemble
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration:
+    """What a problem says. It may leave the `states` (classes, d, d) open."""
+
+    labels: tuple[str, ...]
+    priors: Array
+    dimension: int
+    states: Array | None
 
 
 class Problem(Component, kw_only=True):
@@ -19,9 +32,32 @@ class Problem(Component, kw_only=True):
     def ensemble(self) -> Ensemble:
         """The states, with their labels and priors."""
 
+    def declaration(self) -> Declaration:
+        known = self.ensemble()
+        return Declaration(known.labels, known.priors, known.dimension, known.states)
+
     def self_contained(self) -> "Problem":
         """The same problem with no reference to a file, fit to store or send."""
         return self
+
+
+class Labels(Problem):
+    """Whatever states a device prepares for these labels."""
+
+    labels: list[str | int] | None
+    dimension: Annotated[int, Meta(ge=2, le=MAX_DIMENSION)] = 2
+
+    def ensemble(self) -> Ensemble:
+        raise InputError("problem: these are labels with no states; give states, as problem.file")
+
+    def declaration(self) -> Declaration:
+        labels = tuple(map(str, self.labels or ()))
+        if not 2 <= len(labels) <= MAX_STATES or len(set(labels)) < len(labels):
+            raise InputError(
+                f"problem.labels: expected 2 to {MAX_STATES} distinct labels, as in [a,b], got "
+                f"{self.labels!r:.60}"
+            )
+        return Declaration(labels, checked_priors(self.priors, labels), self.dimension, None)
 
 
 class ListedStates(Problem):

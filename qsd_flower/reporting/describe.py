@@ -38,6 +38,8 @@ def circuit_rows(circuit: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     if "held_out" in circuit:
         held_out = with_interval(circuit["held_out"], circuit["ci95"])
         success = f"{held_out} held out, {success} in sample"
+    elif "ci95" in circuit:
+        success = f"{with_interval(circuit['success_probability'], circuit['ci95'])} measured"
     rows.append(("Circuit's success", success))
     if backend := circuit.get("backend"):
         qubits = ", ".join(map(str, circuit["layout"]))
@@ -52,9 +54,9 @@ def circuit_rows(circuit: Mapping[str, Any] | None) -> list[tuple[str, str]]:
 
 
 def describe_round(row: Mapping[str, Any]) -> str:
-    distance = row.get("angular_distance_mean")
-    scores = "" if distance is None else f"angular distance {distance:.4f}, "
-    return f"round {row['round']}: {scores}success {row['success_probability_mean']:.4f}"
+    names = {"angular_distance_mean": "angular distance", "success_probability_mean": "success"}
+    scores = [f"{name} {row[key]:.4f}" for key, name in names.items() if row.get(key) is not None]
+    return f"round {row['round']}: " + (", ".join(scores) or f"{row['shots']:,.0f} shots")
 
 
 def describe_run(result: "RunResult") -> str:
@@ -65,11 +67,14 @@ def describe_run(result: "RunResult") -> str:
         rows.append(("Angular distance", text))
     if result.shot_noise_bound is not None:
         rows.append(("Shot-noise bound", f"{result.shot_noise_bound:.4f} rad"))
+    text = with_interval(success.mean, success.ci95) if success else "not measured"
+    if success and result.test_shots:
+        text += f", measured on {result.test_shots:,} more shots per repeat"
+    if result.optimal_success is not None:
+        text += f", optimum {result.optimal_success:.4f}"
+        text += " for the declared states" if result.test_shots else ""
     rows += [
-        (
-            "Success",
-            f"{with_interval(success.mean, success.ci95)}, optimum {result.optimal_success:.4f}",
-        ),
+        ("Success", text),
         ("Shots", f"{result.shots:,.0f} per repeat, {summary['repeats']:,} repeats"),
         *(circuit_rows(circuit) if circuit and circuit["origin"] != "training" else []),
         ("Files", str(result.out)),

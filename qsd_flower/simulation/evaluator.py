@@ -1,4 +1,4 @@
-"""Scores what was learned, exactly, on the true states."""
+"""Scores what was learned, exactly, as far as the true states are known."""
 
 import msgspec
 import numpy as np
@@ -9,8 +9,10 @@ from qsd_flower.learning.batch import class_counts
 from qsd_flower.learning.methods.method import Learned
 from qsd_flower.learning.protocol import Protocol
 from qsd_flower.quantum import bloch
+from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.simulation.dataset import Datasets
+from qsd_flower.simulation.readout import by_outcome, circuit_for
 from qsd_flower.simulation.world import World, blocks_of_labs
 
 ENTRIES_AT_ONCE = 1 << 17
@@ -23,33 +25,53 @@ class Scores(msgspec.Struct, tag_field="kind", tag="round"):
     round: int
     labs: list[int]
     shots: np.ndarray
-    success_probability: np.ndarray
+    success_probability: np.ndarray | None
     angular_distance: np.ndarray | None = None
     theta: np.ndarray | None = None
     shot_noise_bound: float | None = None
+
+
+class Measured(msgspec.Struct):
+    """Each repeat's `success` on fresh shots, and the interval that shot noise gives their mean.
+
+    `counts` (classes, outcomes) are those of the exported circuit.
+    """
+
+    success: np.ndarray
+    ci95: tuple[float, float]
+    counts: np.ndarray | None = None
 
 
 class Trained(msgspec.Struct, tag_field="kind", tag="trained"):
     """The first learner's measurement in repeat 0, whatever its score, and a few learned `axes`.
 
     `unseen` is the share of repeats in which no lab held each class. `states` and `priors` are
-    the learner's own estimates.
+    the learner's own estimates. Success is exact, or else `measured` on `test_shots` a repeat, of
+    which `short_labs` gave less than their share. A POVM that was scored as a `circuit` has it.
     """
 
     povm: np.ndarray
-    success_probability: float
+    success_probability: float | None
     angles: np.ndarray | None
     axes: np.ndarray | None
     unseen: np.ndarray
     states: np.ndarray | None
     priors: np.ndarray | None
+    knows_states: bool = True
+    circuit: Circuit | None = None
+    searched: bool = False
+    measured: Measured | None = None
+    test_shots: int = 0
+    short_labs: list[int] = []
 
 
 class Evaluator:
     def __init__(self, protocol: Protocol, world: World) -> None:
         self.protocol, self.circuit = protocol, protocol.circuit
         self.truth = world.scored_ensemble(protocol.labels, protocol.samples_of_labs)
-        self.weighted, self.helstrom = self.truth.weighted, bloch.helstrom_vector(self.truth)
+        self.helstrom = bloch.helstrom_vector(self.truth) if self.truth else None
+        self.readout = world.readout(protocol.dimension, protocol.samples_of_labs)
+        self.is_declared, self.is_exact = world.declared, self.truth is not None
         population, samples = world.population, protocol.samples_of_labs
         self.datasets = [
             Datasets(population, labs, samples[labs[0]], protocol.sync_every, protocol.repeats)
@@ -57,34 +79,42 @@ class Evaluator:
         ]
         self.seen = np.zeros((protocol.classes, protocol.repeats), np.uint32)
         self.knows_data = True  # until a lab draws its own
-        first, *others = world.preparation.sources
         # The bound is for perfect shots, all on the very states that are scored.
         self.has_bound = (
             self.helstrom is not None
             and bloch.lies_in_ry_plane(self.helstrom)
             and self.circuit.is_ry
             and not world.noiseless
-            and all(source is first for source in others)
-            and not first.flip_probabilities.any()
+            and world.preparation is not None
+            and len(set(world.preparation.sources)) == 1
+            and self.readout is None
             and not (population.faults and population.faults.labs)
         )
+
+    def note_devices(self, *, are_exact: bool, are_told_states: bool) -> None:
+        """Give up the scores that do not hold for the labs' devices."""
+        self.is_exact &= are_exact
+        if not (are_told_states or self.is_declared):
+            self.truth = self.helstrom = None
 
     def score(self, round_: int, labs: Array, learned: Learned, shots: Array) -> Scores:
         self._check(learned)
         self._count_samples(round_, labs)
         learners = 1 if learned.angles is None else len(learned.angles)
         success, distance = np.zeros((2, learners * self.protocol.repeats))
-        size = 2**self.circuit.qubits * self.truth.dimension**2
-        for part in chunks(len(success), size, ENTRIES_AT_ONCE):
+        size = 2**self.circuit.qubits * self.protocol.dimension**2
+        for part in chunks(len(success), size, ENTRIES_AT_ONCE) if self.truth else ():
             povms = self._povms(learned, part)
-            success[part] = success_probability(povms, self.weighted)
+            if self.is_exact:
+                success[part] = self._success(learned, part, povms)
             if self.helstrom is not None:
                 axes = bloch.bloch_vector(povms[:, 0])
                 distance[part] = bloch.angular_distance(axes, self.helstrom)
-        scores = Scores(round_, labs.tolist(), shots, success.reshape(learners, -1).mean(axis=0))
-        if self.helstrom is not None:
+        exact = success.reshape(learners, -1).mean(axis=0) if self.is_exact else None
+        scores = Scores(round_, labs.tolist(), shots, exact)
+        if self.truth and self.helstrom is not None:
             scores.angular_distance = distance.reshape(learners, -1).mean(axis=0)
-            if self.has_bound and self.knows_data:
+            if self.has_bound and self.is_exact and self.knows_data:
                 by_class = self.seen * (shots / self.seen.sum(axis=0))
                 bound = bloch.shot_noise_bound(self.truth, self.helstrom, by_class)
                 scores.shot_noise_bound = float(bound.mean())
@@ -94,15 +124,31 @@ class Evaluator:
 
     def describe(self, learned: Learned) -> Trained:
         povms = self._povms(learned, slice(min(AXES_KEPT, self.protocol.repeats)))
+        exact = float(self._success(learned, slice(1), povms[:1])[0]) if self.is_exact else None
+        is_misread = self.is_exact and self.readout and learned.angles is None
         return Trained(
             povm=povms[0].astype(complex),
-            success_probability=float(success_probability(povms[0], self.weighted)),
+            success_probability=exact,
             angles=None if learned.angles is None else learned.angles[0, 0].astype(float),
             axes=None if self.helstrom is None else bloch.bloch_vector(povms[:, 0]),
             unseen=(self.seen == 0).mean(axis=1) * self.knows_data,
             states=None if learned.states is None else learned.states[0],
             priors=None if learned.priors is None else learned.priors[0],
+            knows_states=self.truth is not None,
+            circuit=circuit_for(povms[0]) if is_misread else None,
         )
+
+    def _success(self, learned: Learned, part: slice, povms: Array) -> Array:
+        """Readout error acts on a circuit's outcomes, so it is not a matter of the POVM alone."""
+        assert self.truth
+        if self.readout is None:
+            return success_probability(povms, self.truth.weighted)
+        if learned.angles is None:
+            return np.array([self.readout.povm_success(povm) for povm in povms])
+        angles = learned.angles.reshape(-1, self.circuit.parameters)[part]
+        rewards = self.readout.rewards(self.circuit.answers)
+        effects = by_outcome(self.circuit).povm(angles, *rewards.shape[:2])
+        return success_probability(effects, rewards)
 
     def _count_samples(self, round_: int, labs: Array) -> None:
         """Note the classes that were used. No lab tells them; they follow from the seed."""
@@ -114,7 +160,7 @@ class Evaluator:
                 self.seen += class_counts(labels.reshape(-1, block.repeats), len(self.seen))
 
     def _check(self, learned: Learned) -> None:
-        repeats, size = self.protocol.repeats, self.truth.dimension
+        repeats, size = self.protocol.repeats, self.protocol.dimension
         if learned.angles is not None:
             name, actual = "angles", learned.angles.shape
             learners = self.protocol.clients if actual[:1] == (self.protocol.clients,) else 1

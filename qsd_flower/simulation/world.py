@@ -12,6 +12,7 @@ from qsd_flower.learning.protocol import Protocol
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.noise import Source, make_source, noise_of_clients
 from qsd_flower.simulation.faults import Faults
+from qsd_flower.simulation.readout import Readout
 
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Sigma = Annotated[float, Meta(ge=0, le=1000)]
@@ -44,25 +45,43 @@ class Preparation(Settings):
 
 
 class World(Settings):
-    """Success is scored on the noisy states, or on the `noiseless` ones."""
+    """Success is scored on the noisy states, or on the `noiseless` ones.
+
+    Labels alone have no `preparation`. States that were not `declared` are only a default, which
+    says nothing of a device that is not told them.
+    """
 
     population: Population
-    preparation: Preparation
+    preparation: Preparation | None
     noiseless: bool = False
+    declared: bool = True
 
-    def scored_ensemble(self, labels: tuple[str, ...], samples_of_labs: Array) -> Ensemble:
+    def scored_ensemble(self, labels: tuple[str, ...], samples_of_labs: Array) -> Ensemble | None:
         """When the labs' noisy states differ, their mean weighted by samples."""
+        if self.preparation is None:
+            return None
         states = self.preparation.states
-        size = states.shape[-1]
         if not self.noiseless:
-            weights: dict[Source, int] = {}
-            for source, samples in zip(
-                self.preparation.sources, samples_of_labs.tolist(), strict=True
-            ):
-                weights[source] = weights.get(source, 0) + samples
+            weights, size = self._samples_by_source(samples_of_labs), states.shape[-1]
             states = np.average([source.states for source in weights], 0, list(weights.values()))
             states = states[:, :size, :size]
         return Ensemble(labels, np.array(self.population.priors), states)
+
+    def readout(self, dimension: int, samples_of_labs: Array) -> Readout | None:
+        """The labs' detectors, if they misread and that is scored."""
+        weights = {} if self.noiseless else self._samples_by_source(samples_of_labs)
+        flips, total = [source.flip_probabilities for source in weights], sum(weights.values())
+        if not np.any(flips):
+            return None
+        states = [one.states[:, :dimension, :dimension] * n / total for one, n in weights.items()]
+        return Readout(np.array(self.population.priors), flips, states)
+
+    def _samples_by_source(self, samples_of_labs: Array) -> dict[Source, int]:
+        weights: dict[Source, int] = {}
+        sources = self.preparation.sources if self.preparation else []
+        for source, samples in zip(sources, samples_of_labs.tolist(), strict=False):
+            weights[source] = weights.get(source, 0) + samples
+        return weights
 
 
 def blocks_of_labs(protocol: Protocol, population: Population) -> list[Array]:

@@ -10,7 +10,7 @@ from qsd_flower.files import atomically
 from qsd_flower.simulation.evaluator import Scores
 from qsd_flower.store.tables import write_table
 
-METRICS = ("angular_distance", "success_probability")
+DISTANCE, SUCCESS = METRICS = ("angular_distance", "success_probability")
 COLUMNS = (*METRICS, "shots", "theta")
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 ROWS_AT_ONCE = 1 << 19
@@ -25,21 +25,30 @@ class History:
 
     def add(self, event: Scores) -> None:
         given = {name: array for name in COLUMNS if (array := getattr(event, name)) is not None}
-        for name, array in given.items():
-            if name not in self.scores:
-                self.scores[name] = np.empty(self.shape, array.dtype)
-            self.scores[name][event.round - 1] = array
+        if event.round == 1:
+            self.scores = {name: np.empty(self.shape, one.dtype) for name, one in given.items()}
+        for name in self.scores.keys() - given.keys():  # it does not hold for a lab that came late
+            del self.scores[name]
+            for earlier in self.per_round:
+                earlier |= {key: None for key in earlier if key.startswith(name)}
+        for name, table in self.scores.items():
+            table[event.round - 1] = given[name]
         row: dict[str, Any] = {"round": event.round, "shots": float(event.shots.mean())}
-        for name in (name for name in METRICS if name in given):
-            ordered = np.sort(given[name])
-            places = np.multiply(list(QUANTILES.values()), len(ordered) - 1)
-            quantiles = np.interp(places, np.arange(len(ordered)), ordered).tolist()
-            row[f"{name}_mean"] = float(given[name].mean())
-            row[f"{name}_std"] = float(ordered.std(ddof=1)) if len(ordered) > 1 else None
-            row |= {f"{name}_{key}": value for key, value in zip(QUANTILES, quantiles, strict=True)}
+        if DISTANCE in self.scores:
+            row |= _statistics(DISTANCE, given[DISTANCE])
+        row |= _statistics(SUCCESS, given[SUCCESS] if SUCCESS in self.scores else None)
         row["shot_noise_bound"] = event.shot_noise_bound
         self.labs.append(event.labs)
         self.per_round.append(row | {"labs": " ".join(map(str, event.labs))})
+
+    def set_measured(self, success: Array | None) -> None:
+        """Success that was measured is known for the last round only."""
+        self.scores[SUCCESS] = np.full(self.shape, np.nan)
+        for row in self.per_round:
+            row |= _statistics(SUCCESS, None)
+        if success is not None:
+            self.scores[SUCCESS][-1] = success
+            self.per_round[-1] |= _statistics(SUCCESS, success)
 
     def write(self, folder: Path, *, one_angle: bool) -> None:
         import polars as pl
@@ -53,5 +62,18 @@ class History:
                     name: self.scores[name][:, part].T.ravel() if name in self.scores else None
                     for name in COLUMNS[: None if one_angle else -1]
                 }
-                table = pl.DataFrame({"repeat": repeat, "round": round_, **columns})
+                table = pl.DataFrame(
+                    {"repeat": repeat, "round": round_, **columns}, nan_to_null=True
+                )
                 table.write_csv(file, include_header=part.start == 0)
+
+
+def _statistics(name: str, values: Array | None) -> dict[str, float | None]:
+    keys = [f"{name}_{key}" for key in ("mean", "std", *QUANTILES)]
+    if values is None:
+        return dict.fromkeys(keys)
+    ordered = np.sort(values)
+    places = np.multiply(list(QUANTILES.values()), len(ordered) - 1)
+    quantiles = np.interp(places, np.arange(len(ordered)), ordered).tolist()
+    std = float(ordered.std(ddof=1)) if len(ordered) > 1 else None
+    return dict(zip(keys, [float(values.mean()), std, *quantiles], strict=True))

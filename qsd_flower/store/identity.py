@@ -45,6 +45,7 @@ class Identities:
         normal = _without(self._job_defaults, {k: v for k, v in config.items() if v is not None})
         normal.pop("max_shots", None)  # a budget changes no number
         normal |= {part: self._part(config[part]) for part in PARTS}
+        normal.pop("problem_declared", None)  # naming the default problem makes no other job
         noise = config["noise"]
         normal["noise"] = [  # a list, since channels act in order
             [key, _class_name(target), _plain(noise[key])]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Statistics(msgspec.Struct, frozen=True):
-    """Over repeats, at the last round. One repeat has no spread and no interval."""
+    """Over repeats, at the last round. One repeat has no spread, nor an interval if exact."""
 
     mean: float
     std: float | None
@@ -34,11 +34,12 @@ class Statistics(msgspec.Struct, frozen=True):
 class RunResult:
     out: Path
     angular_distance: Statistics | None
-    success_probability: Statistics
-    optimal_success: float
+    success_probability: Statistics | None
+    optimal_success: float | None
     shot_noise_bound: float | None
     shots: float
     summary: dict[str, Any]
+    test_shots: int = 0
 
     @cached_property
     def rounds(self) -> "pd.DataFrame":

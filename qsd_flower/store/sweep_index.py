@@ -150,6 +150,7 @@ def summary_columns(folder: Path) -> Row:
             None,
             None,
         )
-    row["optimal_success"] = summary["optimal_success"]
-    row["excess_error"] = summary["optimal_success"] - row["success_probability_mean"]
+    optimum, success = summary["optimal_success"], row["success_probability_mean"]
+    row["optimal_success"] = optimum
+    row["excess_error"] = None if optimum is None or success is None else optimum - success
     return row | {key: summary[key] for key in ("shot_noise_bound", "shots")}

@@ -28,6 +28,9 @@ PREFERRED = ("sigma", "noise.p")
 
 
 def draw_sweep(rows: list[Row], keys: list[str], folder: Path) -> Iterator[Drawn]:
+    rows = [row for row in rows if row["success_probability_mean"] is not None]
+    if not rows:
+        return
     has_axis = all(row["angular_distance_mean"] is not None for row in rows)
     plots = _Plots(rows, keys, "angular_distance" if has_axis else "success_probability", folder)
     others = [key for key in plots.varying if key != "method"]

@@ -1,0 +1,90 @@
+"""The test of the returned circuits on fresh shots: what a lab is asked, and what it does."""
+
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from qsd_flower.arrays import Array
+from qsd_flower.components import Settings
+from qsd_flower.devices.meter import Meter
+from qsd_flower.errors import Refusal
+from qsd_flower.learning.methods.pauli_tomography import basis_change
+from qsd_flower.learning.protocol import Protocol
+from qsd_flower.quantum.ansatz import check_circuit
+from qsd_flower.quantum.bloch import bloch_vector
+from qsd_flower.quantum.circuit import Circuit, Gate
+
+TEST = "test"  # the action of its messages
+MAX_TEST_SHOTS = 10**7
+TestShots = Annotated[int, Meta(ge=1, le=MAX_TEST_SHOTS)]
+
+
+class Run(Settings):
+    """The `repeats` that returned this circuit, and their `angles` (repeats, parameters)."""
+
+    circuit: Circuit
+    repeats: list[int]
+    angles: np.ndarray
+
+
+class Trial(Settings):
+    """In each repeat, `shots[k]` copies of class k."""
+
+    runs: list[Run]
+    shots: list[Annotated[int, Meta(ge=0, le=MAX_TEST_SHOTS)]]
+
+    @property
+    def outcomes(self) -> int:
+        return max(len(run.circuit.answers) for run in self.runs)
+
+    def check(self, protocol: Protocol) -> None:
+        repeats = sorted(repeat for run in self.runs for repeat in run.repeats)
+        fits = repeats == list(range(protocol.repeats)) and len(self.shots) == protocol.classes
+        for run in self.runs:
+            circuit = run.circuit
+            check_circuit(msgspec.structs.replace(circuit, answers=(0,) * len(circuit.answers)), 1)
+            fits &= circuit.data_qubits == protocol.circuit.data_qubits
+            fits &= run.angles.shape == (len(run.repeats), circuit.parameters)
+        if not fits:
+            raise Refusal("the test does not fit the run's labels, repeats and dimension")
+
+    def take(self, meter: Meter) -> Array:
+        """Counts (repeats, classes, outcomes), of as many shots as the meter allows."""
+        repeats, shots = len(meter.shots), np.array(self.shots)
+        if shots.sum() * repeats > meter.allowance:
+            shots = apportion(int(max(meter.allowance, 0) // repeats), shots)
+        labels = np.arange(len(shots), dtype=np.uint8).repeat(shots)[:, None]
+        counts = np.zeros((repeats, len(shots), self.outcomes), np.uint32)
+        for run in self.runs if len(labels) else ():
+            among = np.array(run.repeats)
+            angles = np.broadcast_to(run.angles, (len(labels), *run.angles.shape)).copy()
+            np.add.at(counts, (among, labels, meter.measure(run.circuit, labels, angles, among)), 1)
+        return counts
+
+
+def apportion(total: int, weights: Array) -> Array:
+    """Whole shares in proportion to `weights`; one at least for each that has any, if possible."""
+    least = (weights > 0) * int(total >= np.count_nonzero(weights))
+    ends = np.round(weights.cumsum() / weights.sum() * (total - least.sum())).astype(int)
+    return least + np.diff(ends, prepend=0)
+
+
+def with_parameters(circuit: Circuit) -> tuple[Circuit, Array]:
+    """A circuit of fixed angles as one of parameters, and their values.
+
+    One qubit gets the RZ and RY of tomography, which its device knows already.
+    """
+    if circuit.qubits == 1:
+        x, y, z = bloch_vector(circuit.outcome_effects(2)[:1])[0]
+        form = msgspec.structs.replace(basis_change(1), answers=circuit.answers)
+        return form, -np.array([np.arctan2(y, x), np.arctan2(np.hypot(x, y), z)])
+    gates, angles = list(circuit.gates), list[float]()
+    if all(gate.name == "cx" for gate in gates):
+        gates.append(Gate("ry", (0,)))
+    for place, gate in enumerate(gates):
+        if gate.name != "cx":
+            gates[place] = Gate(gate.name, gate.qubits, parameter=len(angles))
+            angles.append(gate.angle)
+    return msgspec.structs.replace(circuit, gates=tuple(gates)), np.array(angles)
