@@ -1,4 +1,4 @@
-"""Two Flower grids: one that needs no other process, and one that makes any grid prompt."""
+"""A Flower grid that needs no other process."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -10,56 +10,10 @@ from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid
 
 from qsd_flower.federation.flower_internals import start_local_run
-
-POLL_SECONDS = 0.05
-
-
-class _PollingGrid(Grid):
-    def create_message(self, *args: Any, **kwargs: Any) -> Message:
-        raise NotImplementedError("deprecated by Flower; call Message(...)")
-
-    def send_and_receive(
-        self, messages: Iterable[Message], *, timeout: float | None = None
-    ) -> Iterable[Message]:
-        pending = set(filter(None, self.push_messages(messages)))
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        replies: list[Message] = []
-        while pending:
-            replies += self.pull_messages(pending)
-            pending -= {reply.metadata.reply_to_message_id for reply in replies}
-            if not pending or time.monotonic() > deadline:
-                break
-            time.sleep(POLL_SECONDS)
-        return replies
+from qsd_flower.federation.polling import PollingGrid
 
 
-class PromptGrid(_PollingGrid):
-    """Wraps a grid, and looks for replies many times a second where Flower sleeps for three."""
-
-    def __init__(self, inner: Grid) -> None:
-        self.inner = inner
-
-    def set_run(self, run: Any) -> None:
-        self.inner.set_run(run)
-
-    @property
-    def run(self) -> Any:
-        return self.inner.run
-
-    def get_node_ids(self) -> Iterable[int]:
-        return self.inner.get_node_ids()
-
-    def get_nodes(self) -> Iterable[Any]:
-        return self.inner.get_nodes()
-
-    def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
-        return self.inner.push_messages(messages)
-
-    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        return self.inner.pull_messages(message_ids)
-
-
-class InProcessGrid(_PollingGrid):
+class InProcessGrid(PollingGrid):
     """Each node is a call to the ClientApp. A lab's exception is the caller's."""
 
     def __init__(self, client_app: ClientApp, node_configs: Sequence[dict[str, Any]]) -> None:

@@ -10,9 +10,10 @@ from flwr.serverapp import Grid
 
 from qsd_flower import __version__
 from qsd_flower.errors import FederationError
-from qsd_flower.federation.grids import InProcessGrid, PromptGrid
+from qsd_flower.federation.grids import InProcessGrid
 from qsd_flower.federation.messages import CONFIG, Introduction
 from qsd_flower.federation.order import Emit, Notice
+from qsd_flower.federation.polling import PromptGrid
 from qsd_flower.federation.wire import unpack
 
 POLL_SECONDS = 0.1
