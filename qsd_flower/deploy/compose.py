@@ -7,6 +7,7 @@ PROXY = "proxy"
 PROXY_PORT = 8443
 SUPERLINK_PORT = 8000
 IMAGE_USER = 10001
+LAB_FOLDERS = ("state", "exchange")  # the writable parts of a bundle
 
 NGINX_CONF = f"""\
 # Labs reach the Fleet API only. The Control API shares its port and has no authentication.
@@ -80,12 +81,12 @@ class Services:
         }
         for lab in range(local_labs):
             command = ["deploy", "lab", "/lab", "--server", f"{PROXY}:{PROXY_PORT}"]
-            service = self._service(command, [f"./labs/lab-{lab}:/lab:ro"])
+            service = self._service(command, _bundle(f"./labs/lab-{lab}"))
             services[f"lab-{lab}"] = service | {"networks": ["labs"], "depends_on": ["server"]}
         return {"services": services, "networks": networks}
 
     def remote_lab(self) -> dict[str, Any]:
-        lab = self._service(["deploy", "lab", "/lab"], [".:/lab:ro"])
+        lab = self._service(["deploy", "lab", "/lab"], _bundle("."))
         return {"services": {"lab": lab | {"user": "${LAB_USER:?set LAB_USER to uid:gid}"}}}
 
     def _service(self, command: list[str], volumes: list[str]) -> dict[str, Any]:
@@ -101,3 +102,7 @@ class Services:
             "cap_drop": ["ALL"],
             "security_opt": ["no-new-privileges:true"],
         }
+
+
+def _bundle(path: str) -> list[str]:
+    return [f"{path}:/lab:ro", *(f"{path}/{name}:/lab/{name}" for name in LAB_FOLDERS)]

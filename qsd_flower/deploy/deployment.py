@@ -8,6 +8,7 @@ import msgspec
 
 from qsd_flower.components import Positive
 from qsd_flower.errors import InputError
+from qsd_flower.federation.notices import REAL_SHOTS_BEGIN
 from qsd_flower.federation.order import Emit, Event, Order, Patience, Share, Train
 from qsd_flower.federation.runtime import Labs, Runtime
 from qsd_flower.files import write_text
@@ -52,19 +53,20 @@ class Deployment(Runtime):
 def _submit_resumably(control: "Control", order: Train, emit: Emit) -> None:
     """The checkpoint is on the server. This side keeps its name, and the run that writes it."""
     name, run = (Path(order.checkpoint, file) for file in ("name", "run"))
-    has_rounds = name.exists()
-    if not has_rounds:
+    has_work = name.exists()
+    if not has_work:
         write_text(name, secrets.token_hex(16))
 
     def watch(event: Event) -> None:
-        nonlocal has_rounds
-        has_rounds |= isinstance(event, Scores)
+        nonlocal has_work
+        # Labs may hold shots of a first round that never ended.
+        has_work |= isinstance(event, Scores) or event == REAL_SHOTS_BEGIN
         emit(event)
 
     try:
         named = msgspec.structs.replace(order, checkpoint=name.read_text())
         control.submit(named, watch, run_file=run)
     finally:
-        if not has_rounds:
+        if not has_work:
             name.unlink()
             run.unlink(missing_ok=True)

@@ -76,5 +76,8 @@ def write_federation(
     (folder / "server/nginx.conf").write_text(compose.NGINX_CONF)
     for name in ("state", "outputs"):
         (folder / name).mkdir()
+    for lab in range(labs):
+        for name in compose.LAB_FOLDERS:
+            (folder / f"labs/lab-{lab}" / name).mkdir()
     for path in folder.rglob("*"):
         os.chown(path, *user)

@@ -1,9 +1,12 @@
 """A lab's process: a Flower SuperNode that runs only the code installed at the lab."""
 
+import logging
 import os
 import sys
 import time
 from pathlib import Path
+
+import msgspec
 
 from qsd_flower.deploy.processes import child, die_with_parent
 from qsd_flower.errors import one_line
@@ -12,6 +15,8 @@ from qsd_flower.files import read_text
 
 RETRY_SECONDS = 2
 ERROR_PREFIX = "lab error: "
+WARNING_PREFIX = "lab warning: "
+STATE = "state"
 
 
 def serve(bundle: Path, address: str | None) -> None:
@@ -38,6 +43,10 @@ def connect(bundle: Path, address: str) -> None:
     sys.path.append(str(bundle))  # for the lab's own components
     key = load_ssh_private_key(Path("node.key").read_bytes(), None)
     policy, certificate = read_policy(Path("node.toml")), Path("ca.crt").read_bytes()
+    policy = msgspec.structs.replace(policy, state=policy.state or STATE)
+    handler, log = logging.StreamHandler(), logging.getLogger("qsd_flower")
+    handler.setFormatter(logging.Formatter(WARNING_PREFIX + "%(message)s"))
+    log.addHandler(handler)
     run_node(policy, log_error, address=address, certificate=certificate, key=key)
 
 

@@ -27,9 +27,7 @@ def collect(order: Collect, grid: Grid, emit: Emit) -> Collected:
     plan = agree(outlines, order.names)
     config = ConfigRecord({"plan": pack(plan.for_labs()), "seed": order.seed})
     content = RecordDict({CONFIG: config})
-    requests = [
-        Message(content, node, f"{MessageType.TRAIN}.{COUNTS}", ttl=timeout) for node in lab_of
-    ]
+    requests = [Message(content, node, f"{MessageType.TRAIN}.{COUNTS}") for node in lab_of]
     statistics: dict[int, Arrays] = {}
     for reply in roster.grid.send_and_receive(requests, timeout=timeout):
         if (lab := lab_of.get(reply.metadata.src_node_id)) is None:

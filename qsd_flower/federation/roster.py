@@ -1,11 +1,11 @@
 """Which node is which lab, and the wait for enough of them."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
-from flwr.app import ConfigRecord, Message, RecordDict
+from flwr.app import ConfigRecord, Message, MessageType, RecordDict
 from flwr.serverapp import Grid
 
 from qsd_flower import __version__
@@ -14,14 +14,14 @@ from qsd_flower.federation.grids import InProcessGrid
 from qsd_flower.federation.messages import CONFIG, Introduction
 from qsd_flower.federation.order import Emit, Notice
 from qsd_flower.federation.polling import PromptGrid
+from qsd_flower.federation.waiting import PatientGrid, lab_names
 from qsd_flower.federation.wire import unpack
 
+__all__ = ["DISMISSAL", "Roster", "lab_names"]
+
 POLL_SECONDS = 0.1
-
-
-def lab_names(clients: Iterable[int]) -> str:
-    names = [f"lab-{client}" for client in sorted(clients)]
-    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")
+DISMISSAL = f"{MessageType.QUERY}.dismissal"
+DISMISSAL_SECONDS = 10
 
 
 class Roster:
@@ -40,11 +40,12 @@ class Roster:
         wait: float,
         emit: Emit,
     ) -> None:
-        self.grid, self.clients, self.wait, self.emit = PromptGrid(grid), clients, wait, emit
+        self.clients, self.wait, self.emit = clients, wait, emit
         self.query, self.greeting = query, greeting
         self.node_of: dict[int, int] = {}
         self.introductions: dict[int, Introduction] = {}  # by node
-        self._allows_blocks = isinstance(grid, InProcessGrid)
+        self.grid = PatientGrid(grid, self.introductions, emit)
+        self.is_in_process = isinstance(grid, InProcessGrid)
         self._greeted: set[int] = set()
         self._refusals: dict[int, str] = {}
 
@@ -61,9 +62,11 @@ class Roster:
             self._greet(online, max(deadline - time.monotonic(), 1))
             present: dict[int, list[int]] = {}
             absent: list[int] = []
+            slow = self.grid.too_slow()
+            ready = online.keys() - slow
             for client in wanted:
                 node = self.node_of.get(client, -1)
-                (present.setdefault(node, []) if node in online else absent).append(client)
+                (present.setdefault(node, []) if node in ready else absent).append(client)
             # Waiting is in vain once every absent lab has answered, and been refused.
             refused = {online[node] for node in self._refusals}
             in_vain = all(f"lab-{client}" in refused for client in absent) or (
@@ -74,11 +77,26 @@ class Roster:
                 return present
             if late:
                 reasons = "".join(f"; {reason}" for reason in list(self._refusals.values())[:1])
+                if any(self.node_of.get(client) in slow for client in absent):
+                    reasons += "; a simulated lab is slower than runtime.round_timeout"
+                if any(node not in self._greeted for node in online):
+                    reasons += "; a lab is online but busy, so raise runtime.wait"
                 raise FederationError(
                     f"{there} of {len(wanted)} labs are there and {needed} must be; "
                     f"missing: {lab_names(absent)}{reasons}"
                 )
             time.sleep(POLL_SECONDS)
+
+    def dismiss(self) -> None:
+        """Let real labs clear their journals. Only for a run that can no longer be resumed.
+
+        A lab whose latest reply did not arrive keeps its journal.
+        """
+        content = RecordDict({CONFIG: ConfigRecord({"run": self.greeting["run"]})})
+        real = [node for node, lab in self.introductions.items() if not lab.is_exact]
+        messages = [Message(content, node, DISMISSAL) for node in real if node in self.grid.heard]
+        if messages and not self.is_in_process:
+            PromptGrid(self.grid.inner).send_and_receive(messages, timeout=DISMISSAL_SECONDS)
 
     def _greet(self, online: dict[int, str], timeout: float) -> None:
         self._greeted &= {*online, *self.introductions}  # one that was refused may try again
@@ -109,7 +127,7 @@ class Roster:
         except (msgspec.DecodeError, TypeError, ValueError):
             return "sent a damaged introduction"
         labs = introduction.labs
-        is_one = len(labs) == 1 or (self._allows_blocks and labs)
+        is_one = len(labs) == 1 or (self.is_in_process and labs)
         if not is_one or not all(0 <= lab < self.clients for lab in labs):
             return f"is not one of this run's {self.clients} labs"
         claimed = f"lab-{labs[0]}"

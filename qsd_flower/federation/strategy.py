@@ -12,6 +12,7 @@ from flwr.serverapp.strategy import FedAvg
 from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.errors import FederationError, QsdError, one_line
 from qsd_flower.federation.messages import ARRAYS, CONFIG, METRICS, SAMPLES, briefing_for
+from qsd_flower.federation.notices import REAL_SHOTS_BEGIN
 from qsd_flower.federation.order import Notice, Train
 from qsd_flower.federation.replies import check_values, checked_arrays, raise_its_error
 from qsd_flower.federation.roster import Roster, lab_names
@@ -52,6 +53,7 @@ class MeasurementFedAvg(FedAvg):
         self._wanted: list[int] = []
         self._asked: dict[int, list[int]] = {}  # by node
         self._each_own = False
+        self._must_announce = not roster.is_in_process
 
     def instructions(self) -> ArrayRecord:
         """The global arrays for the next round."""
@@ -78,6 +80,9 @@ class MeasurementFedAvg(FedAvg):
         messages = []
         for node, labs in self._asked.items():
             introduction = self.roster.introductions[node]
+            if self._must_announce and not introduction.is_exact:
+                self._must_announce = False
+                self.roster.emit(REAL_SHOTS_BEGIN)
             told: dict[str, Any] = {**config, **self.roster.greeting, "server-round": self.round}
             if introduction.needs != "nothing":
                 told["briefing"] = self.briefing(introduction.needs)
@@ -87,10 +92,7 @@ class MeasurementFedAvg(FedAvg):
             content = RecordDict(
                 {ARRAYS: to_record(own) if own else arrays, CONFIG: ConfigRecord(told)}
             )
-            timeout = self.patience.round_timeout
-            messages.append(
-                Message(content, node, MessageType.TRAIN, group_id=str(self.round), ttl=timeout)
-            )
+            messages.append(Message(content, node, MessageType.TRAIN, group_id=str(self.round)))
         return messages
 
     def aggregate_train(

@@ -134,9 +134,7 @@ def test_an_unregistered_key_is_refused(federation):
     )
     try:
         wait_for(
-            lambda: (
-                "Failed to initialize" in call("docker", "logs", stranger, stderr=subprocess.STDOUT)
-            )
+            lambda: "key is refused" in call("docker", "logs", stranger, stderr=subprocess.STDOUT)
         )
         assert "SuperNode ID" not in call("docker", "logs", stranger, stderr=subprocess.STDOUT)
     finally:
