@@ -1,5 +1,6 @@
 """Labs with real shots, wrong clocks and unknown keys, as processes on loopback."""
 
+import csv
 import subprocess
 import sys
 import time
@@ -84,7 +85,7 @@ def federation(tmp_path, monkeypatch):
 
     def write(device):
         port = free_port()
-        own = {"partition-id": 0, "seed": 7, "device": {"_target_": f"apparatus.{device}"}}
+        own = {"partition-id": 0, "seed": 7, "device": device}
         write_credentials(tmp_path, [own], address=f"127.0.0.1:{port}")
         (BUNDLE / "apparatus.py").write_text(DEVICES)
         (BUNDLE / "taken").touch()
@@ -96,7 +97,7 @@ def federation(tmp_path, monkeypatch):
 
 
 def test_a_slow_lab_counts_and_a_killed_server_costs_no_shot(federation, caplog):
-    server, job = federation("Slow")
+    server, job = federation({"_target_": "apparatus.Slow"})
     (BUNDLE / "hold").touch()
     with ThreadPoolExecutor() as pool, lab():
         with server():
@@ -117,7 +118,7 @@ def test_a_slow_lab_counts_and_a_killed_server_costs_no_shot(federation, caplog)
 
 
 def test_a_lab_that_is_restarted_in_mid_round_is_asked_again(federation, caplog):
-    server, job = federation("Bench")
+    server, job = federation({"_target_": "apparatus.Bench"})
     (BUNDLE / "away").touch()
     with ThreadPoolExecutor() as pool, server():
         with lab():
@@ -130,6 +131,40 @@ def test_a_lab_that_is_restarted_in_mid_round_is_asked_again(federation, caplog)
     assert taken() == once * 2
     assert restarted.rounds.equals(unbroken.rounds)
     assert "lab-0 is back" in caplog.text
+
+
+def test_a_lab_that_waits_for_a_file_outlasts_the_server_and_a_bad_answer(federation):
+    server, job = federation("files")
+
+    def requests():
+        return sorted(BUNDLE.glob("exchange/*.request.csv"))
+
+    def answer(request, share=1):
+        rows = csv.DictReader(request.read_text().splitlines())
+        counts = "".join(f"{row['setting']},0,{int(row['shots']) * share}\n" for row in rows)
+        Path("counts").write_text("setting,outcome,count\n" + counts)
+        Path("counts").replace(str(request).replace(".request.", ".counts."))
+
+    def warnings():
+        return Path("lab.log").read_text().count(".counts.csv")
+
+    with ThreadPoolExecutor() as pool, lab():
+        with server():
+            broken = pool.submit(qsd_flower.run, *job, "samples=5", out="resumed")
+            wait_for(lambda: warnings() or broken.done())
+            (request,), before = requests(), warnings()
+            answer(request, share=2)
+            wait_for(lambda: warnings() > before)
+        assert isinstance(broken.exception(), qsd_flower.FederationError)
+        with server():
+            resumed = pool.submit(qsd_flower.run, *job, "samples=5", out="resumed")
+            wait_for(lambda: Path("lab.log").read_text().count("Receiving: train") == 2)
+            assert requests() == [request]
+            while not resumed.done():
+                for one in requests():
+                    answer(one)
+                time.sleep(0.1)
+    assert len(resumed.result().per_round) == 1
 
 
 def test_on_loopback_a_labs_warning_reaches_the_user(tmp_path, monkeypatch, caplog):
