@@ -47,14 +47,15 @@ def ansatz_spec(ansatz: Any) -> Spec:
 
 
 def lab_devices(given: Any, clients: int) -> list[Device]:
-    """From a device or a Qiskit backend for all labs, or a list with one per lab."""
+    """From a device, backend, `Batch` or `Session` for all labs, or a list with one per lab."""
     from qsd_flower.devices.backend import GivenBackends
+    from qsd_flower.devices.queues import is_ibms
 
     check_per_client(given, clients, "device")
     devices = []
     for client in range(clients):
         device = for_client(given, client)
-        if hasattr(device, "target"):
+        if hasattr(device, "target") or is_ibms(device, "Session"):
             device = GivenBackends().use(device)
         elif not isinstance(device, Device):
             raise InputError(f"device: expected a name, a Device or a backend, got {device!r:.60}")

@@ -1,6 +1,7 @@
 """`device=backend`: any Qiskit backend."""
 
-from functools import cache
+import hashlib
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,18 +9,28 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.components import check_per_client, for_client
 from qsd_flower.devices.device import SimulatedDevice
+from qsd_flower.devices.jobs import Ticket
+from qsd_flower.devices.journal import Journal
+from qsd_flower.devices.packing import Load, pack
+from qsd_flower.devices.queues import (
+    IbmQueue,
+    Queue,
+    RunQueue,
+    SamplerQueue,
+    Work,
+    backend_of,
+    is_ibms,
+)
+from qsd_flower.devices.request import Request
 from qsd_flower.devices.sampling import misread, mixture_of
-from qsd_flower.errors import InputError, QsdError
+from qsd_flower.errors import InputError
 from qsd_flower.quantum.circuit import Circuit
-
-# With noise, Aer seeds shot j of experiment i with seed + 2113 i + j: more shots would overlap.
-MAX_SHOTS = 2048
 
 
 class BackendDevice(SimulatedDevice):
     """`backend` names one of IBM's offline snapshots, or one per lab.
 
-    A subclass reaches any other backend by overriding `load_backend`.
+    A subclass reaches any other backend, `Batch` or `Session` by overriding `load_backend`.
     """
 
     is_queued: ClassVar[bool] = True
@@ -31,17 +42,23 @@ class BackendDevice(SimulatedDevice):
     def make_sampler(self, backend: Any, seed: int) -> Any:
         """A `BaseSamplerV2` to use in place of `backend.run`, or None.
 
+        `backend` is what `load_backend` gave.
         A simulator must use `seed`, or its shots repeat from job to job.
         """
-        if type(backend).__name__ == "IBMBackend":  # IBM's hardware runs only its own sampler
+        if is_ibms(backend_of(backend), "IBMBackend"):  # IBM's hardware runs only its own sampler
             from qiskit_ibm_runtime import SamplerV2
 
             return SamplerV2(mode=backend)
         return None
 
+    @property
+    def jobs_per_request(self) -> int:
+        """The most on the first lab's backend, unless its limits force more."""
+        return self._queue(0).limits.jobs
+
     def check(self, circuit: Circuit, clients: int) -> None:
         check_per_client(self.backend, clients, "device.backend")
-        for backend in map(self.load_backend, range(clients)):
+        for backend in (backend_of(self.load_backend(client)) for client in range(clients)):
             if backend.num_qubits is not None and backend.num_qubits < circuit.qubits:
                 raise InputError(
                     f"device.backend: the circuit needs {circuit.qubits} qubits, and "
@@ -49,48 +66,77 @@ class BackendDevice(SimulatedDevice):
                 )
 
     def open(self, client: int) -> None:
-        self.loaded = self.load_backend(client)
+        self.queue = self._queue(client)
         self.transpiled: dict[tuple[Circuit, int], Any] = {}
         self.layouts: dict[Circuit, list[int] | None] = {}
 
     def measure(
         self, circuit: Circuit, labels: Array, angles: Array, rng: np.random.Generator
     ) -> Array:
+        return self._shoot(circuit, labels, angles, rng, Journal(), "")
+
+    def take(self, request: Request) -> Array:
+        if type(self).measure is not BackendDevice.measure:
+            return super().take(request)
+        labels, angles = request.each_shot()
+        return self._shoot(
+            request.circuit, labels, angles, request.rng, request.journal, request.name
+        )
+
+    def _queue(self, client: int) -> Queue:
+        mode = self.load_backend(client)
+        backend, make_sampler = backend_of(mode), partial(self.make_sampler, mode)
+        if (sampler := make_sampler(0)) is None:
+            return RunQueue(backend)
+        is_remote = is_ibms(backend, "IBMBackend") and hasattr(sampler, "mode")
+        return (IbmQueue if is_remote else SamplerQueue)(backend, make_sampler)
+
+    def _shoot(
+        self,
+        circuit: Circuit,
+        labels: Array,
+        angles: Array,
+        rng: np.random.Generator,
+        journal: Journal,
+        name: str,
+    ) -> Array:
         def uniform(_bit: int = 0) -> Array:
             return rng.random(len(labels), np.float32)
 
         columns = mixture_of((self.source,), circuit.qubits).draw(labels, uniform)
-        settings, setting_of_shot, remaining = np.unique(
+        settings, setting_of_shot, counts = np.unique(
             np.column_stack([columns, angles]), axis=0, return_inverse=True, return_counts=True
         )
-        by_setting = np.argsort(setting_of_shot.ravel(), kind="stable")  # 2-D in NumPy 2.0.0
-        ends = remaining.cumsum()
-        outcomes = np.empty(len(labels), np.uint8)
-        # Copies at one setting share a circuit. Powers of two keep the jobs few and waste no shot.
-        while remaining.any():
-            shots = min(1 << int(remaining.max()).bit_length() - 1, MAX_SHOTS)
-            rows = np.flatnonzero(remaining >= shots)
-            places = (ends - remaining)[rows, None] + np.arange(shots)
-            outcomes[by_setting[places]] = self._sample(circuit, settings[rows], shots, rng)
-            remaining[rows] -= shots
+        loads, tickets = pack(counts, self.queue.limits), []
+        for index, load in enumerate(loads):
+            work = self._work(circuit, settings[load.rows], load.shots, rng)
+            job_name = f"{name}-{index}-{self._digest(settings, load)}"
+            tickets.append(Ticket(self.queue, work, journal, job_name))
+        for ticket in tickets:  # all of them wait in the queue together
+            ticket.send()
+        taken = np.concatenate([rng.permuted(each.collect(), axis=1).ravel() for each in tickets])
+        setting_of_taken = np.concatenate([load.rows.repeat(load.shots) for load in loads])
+        outcomes = np.empty(len(labels), np.min_scalar_type(len(circuit.answers) - 1))
+        places = np.argsort(setting_of_shot.ravel(), kind="stable")  # 2-D in NumPy 2.0.0
+        outcomes[places] = taken[np.argsort(setting_of_taken, kind="stable")]
         return misread(outcomes, circuit, self.source.flip_probabilities, uniform)
 
-    def _sample(
+    def _digest(self, settings: Array, load: Load) -> str:
+        """So that a restart on another backend never reads a job as one of its own."""
+        content = f"{self.queue.name} {load.shots}".encode() + settings[load.rows].tobytes()
+        return hashlib.sha256(content).hexdigest()[:8]
+
+    def _work(
         self, circuit: Circuit, settings: Array, shots: int, rng: np.random.Generator
-    ) -> Array:
-        """Sorted rows of (state, *angles) → outcomes (rows, shots)."""
+    ) -> Work:
+        """From sorted rows of (state, *angles)."""
         pubs = []
         for column in np.unique(settings[:, 0]):
             transpiled = self._transpile(circuit, int(column))
             # Transpiling drops a rotation that cannot change the outcome, and its angle with it.
             kept = [1 + parameter.index for parameter in transpiled.parameters]
             pubs.append((transpiled, settings[settings[:, 0] == column][:, kept]))
-        sampler = self.make_sampler(self.loaded, _fresh_seed(rng))
-        if sampler is None:
-            bound = [whole.assign_parameters(row) for whole, rows in pubs for row in rows]
-            return run_circuits(self.loaded, bound, shots, rng)
-        results = sampler.run(pubs, shots=shots).result()
-        return np.concatenate([result.data.c.array[..., -1] for result in results])
+        return Work(pubs, shots, seed=int(rng.integers(2**62)))
 
     def _transpile(self, circuit: Circuit, column: int) -> Any:
         """Preparation and measurement, on the same physical qubits for every state."""
@@ -107,16 +153,16 @@ class BackendDevice(SimulatedDevice):
             whole.barrier()
             whole.compose(measuring, inplace=True)
             if circuit not in self.layouts:
-                layout = transpile(measuring, self.loaded, seed_transpiler=0).layout
+                layout = transpile(measuring, self.queue.backend, seed_transpiler=0).layout
                 self.layouts[circuit] = layout and layout.initial_index_layout(filter_ancillas=True)
             self.transpiled[circuit, column] = transpile(
-                whole, self.loaded, initial_layout=self.layouts[circuit], seed_transpiler=0
+                whole, self.queue.backend, initial_layout=self.layouts[circuit], seed_transpiler=0
             )
         return self.transpiled[circuit, column]
 
 
 class GivenBackends(BackendDevice):
-    """Backend objects passed from Python: one for all labs, or one per lab."""
+    """Backends, batches or sessions passed from Python: one for all labs, or one per lab."""
 
     def use(self, backends: Any) -> "GivenBackends":
         self.given = backends
@@ -124,28 +170,6 @@ class GivenBackends(BackendDevice):
 
     def load_backend(self, client: int) -> Any:
         return for_client(self.given, client)
-
-
-def run_circuits(backend: Any, circuits: list[Any], shots: int, rng: np.random.Generator) -> Array:
-    """Outcomes (circuits, shots): the counts, which every backend returns, in random order."""
-    size = backend.max_circuits or len(circuits)
-    batches = [circuits[start : start + size] for start in range(0, len(circuits), size)]
-    jobs = [backend.run(batch, shots=shots, seed_simulator=_fresh_seed(rng)) for batch in batches]
-    rows = []
-    for batch, job in zip(batches, jobs, strict=True):
-        result = job.result()
-        if not result.success:
-            raise QsdError(f"a job on {backend.name} failed: {result.status!s:.200}")
-        for index in range(len(batch)):
-            counts = result.get_counts(index).int_outcomes()
-            if (total := sum(counts.values())) != shots:
-                raise QsdError(f"{backend.name} returned {total} shots, but was asked for {shots}")
-            rows.append(np.repeat(*np.transpose(sorted(counts.items()))))
-    return rng.permuted(rows, axis=1)
-
-
-def _fresh_seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**62))
 
 
 @cache
