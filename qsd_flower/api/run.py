@@ -26,6 +26,7 @@ from qsd_flower.store.results import RunResult, load_run
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
     from qiskit.providers import BackendV2
+    from qiskit_ibm_runtime import Batch, Session
 
     from qsd_flower.devices.device import Device
     from qsd_flower.learning.methods.method import Method
@@ -42,7 +43,7 @@ def run(
     method: "str | Fields | Method" = DEFAULT,
     problem: "str | Path | Fields | Sequence[Any] | Problem" = DEFAULT,
     ansatz: "str | Path | Fields | QuantumCircuit | Ansatz" = DEFAULT,
-    device: "str | Fields | Device | BackendV2 | Sequence[Device | BackendV2]" = DEFAULT,
+    device: "str | Fields | Device | BackendV2 | Batch | Session | Sequence[Any]" = DEFAULT,
     runtime: str | Fields = DEFAULT,
     noise: Fields = DEFAULT,
     clients: int = DEFAULT,

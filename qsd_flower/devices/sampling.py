@@ -49,5 +49,5 @@ def misread(
     if flips.any():
         for bit in range(len(circuit.measured)):
             flipped = uniform(bit) < np.where(outcomes >> bit & 1, flips[1], flips[0])
-            outcomes = outcomes ^ (flipped.astype(np.uint8) << bit)
+            outcomes = outcomes ^ (flipped.astype(outcomes.dtype) << bit)
     return outcomes
