@@ -57,7 +57,8 @@ class Labels(Problem):
                 f"problem.labels: expected 2 to {MAX_STATES} distinct labels, as in [a,b], got "
                 f"{self.labels!r:.60}"
             )
-        return Declaration(labels, checked_priors(self.priors, labels), self.dimension, None)
+        priors = checked_priors(self.priors or [None] * len(labels), labels)
+        return Declaration(labels, priors, self.dimension, None)
 
 
 class ListedStates(Problem):

@@ -41,7 +41,6 @@ def test_the_interval_covers_the_true_success(run, rng):
         ones = device.ones(np.arange(2), result.rounds.theta.iloc[-1])
         low, high = result.success_probability.ci95
         covered += low <= 0.3 * (1 - ones[0]) + 0.7 * ones[1] <= high
-    print("covered", covered)
     assert covered >= 180
 
 
