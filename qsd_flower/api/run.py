@@ -56,6 +56,8 @@ def run(
     faults: Fields = DEFAULT,
     score_on: Literal["noisy", "noiseless"] = DEFAULT,
     fit_ansatz: bool | None = DEFAULT,
+    test_shots: int | None = DEFAULT,
+    problem_declared: bool | None = DEFAULT,
     repeats: int = DEFAULT,
     seed: int = DEFAULT,
     max_shots: int | None = DEFAULT,

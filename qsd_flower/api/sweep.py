@@ -75,6 +75,8 @@ def sweep(
     faults: Axis[Fields] = DEFAULT,
     score_on: Axis[str] = DEFAULT,
     fit_ansatz: Axis[bool | None] = DEFAULT,
+    test_shots: int | Sequence[int] | None = DEFAULT,
+    problem_declared: bool | None = DEFAULT,
     repeats: Axis[int] = DEFAULT,
     seed: Axis[int] = DEFAULT,
     max_shots: int | None = DEFAULT,

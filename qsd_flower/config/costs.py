@@ -46,7 +46,9 @@ def with_bench_defaults(values: Values, composer: Composer, devices: Any) -> Val
 def checked_bill(job: Job, devices: Sequence[Device], max_shots: int | None) -> Bill:
     """Refuses a plan above `max_shots`; or, with no such budget, one of many queued jobs."""
     jobs_per_request = max(device.jobs_per_request for device in devices)
-    test_shots = 0 if all(device.is_exact for device in devices) else job.test_shots_planned
+    test_shots = (
+        0 if all(device.is_exact for device in devices) else job.test_shots_planned * job.repeats
+    )
     bill = bill_for(job.protocol, job.protocol.samples_of_labs, jobs_per_request, test_shots)
     if max_shots is not None and bill.shots > max_shots:
         raise InputError(f"this run takes {bill}, and max_shots is {max_shots:,}")
