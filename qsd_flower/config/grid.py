@@ -70,7 +70,7 @@ def _unquoted(value: Any) -> str:
 def _matched(key: str, value: Any, composer: Composer) -> Any:
     if not (isinstance(value, Swept) and value and isinstance(value[0], Glob)):
         return value
-    options = sorted(set(composer.options(bare(key))) - {"file", "labels"})  # which needs a path
+    options = sorted(set(composer.options(bare(key))) - {"file", "labels"})  # these need a value
     if not (found := value[0].filter(options)):
         raise InputError(f"{key}: glob() matches none of {', '.join(options) or 'its options'}")
     return Swept(found)
