@@ -95,7 +95,7 @@ def from_config(config: Config, devices: Any = None) -> RunSettings:
     max_shots = convert(
         fields.pop("max_shots", None), Annotated[int, Meta(ge=1)] | None, "max_shots"
     )
-    job = convert(fields, Job).resolved()
+    job = convert(fields, Job).resolved(has_device_objects=devices is not None)
     check_memory(job.protocol, exact_ratio=job.class_ratio is not None)
     devices = None if devices is None else lab_devices(devices, job.clients)
     if devices:

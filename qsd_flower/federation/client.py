@@ -1,5 +1,6 @@
 """The one Flower client."""
 
+import logging
 from functools import lru_cache
 from typing import Any
 
@@ -8,14 +9,17 @@ from flwr.client import NumPyClient
 
 from qsd_flower.arrays import Array
 from qsd_flower.devices.device import Device, SimulatedDevice
-from qsd_flower.errors import QsdError
+from qsd_flower.errors import QsdError, Refusal
 from qsd_flower.federation.bench import Bench
 from qsd_flower.federation.messages import Briefing, Introduction, Needs
 from qsd_flower.federation.policy import LabPolicy
 from qsd_flower.federation.trial import TEST, Trial
 from qsd_flower.federation.wire import pack, unpack
 from qsd_flower.learning.batch import measuring
+from qsd_flower.learning.bill import MANY_JOBS, bill_for
 from qsd_flower.learning.protocol import Protocol
+
+log = logging.getLogger(__name__)
 
 
 class LabClient(NumPyClient):
@@ -37,6 +41,8 @@ class LabClient(NumPyClient):
         self.device = device or policy.make_device(protocol)
         self.labs = np.array([policy.partition_id]) if labs is None else labs
         self._bench: Bench | None = None
+        if self.device.costs_shots and not policy.trust_server:
+            self._check_bill()
 
     def get_properties(self, config: dict[str, Any]) -> dict[str, Any]:
         policy, needs = self.policy, self._needs()
@@ -82,6 +88,17 @@ class LabClient(NumPyClient):
         counts: Array = trial.take(meter)
         self.spent += int(counts.sum())
         return counts
+
+    def _check_bill(self) -> None:
+        """The server may not know that this lab's shots are real."""
+        samples = np.array([self.policy.own_samples(self.protocol)])
+        bill = bill_for(self.protocol, samples, self.device.jobs_per_request, test_shots=0)
+        if self.device.is_queued and bill.jobs >= MANY_JOBS and not self.policy.shots:
+            raise Refusal(
+                f"the run takes {bill} at this lab, whose node.toml sets no `shots`; use "
+                "method=tomography with a larger sync_every"
+            )
+        log.warning("planned: %s, and then the test of the result", bill)
 
     def _bench_for(self, config: dict[str, Any]) -> Bench:
         if self._bench is None:

@@ -28,8 +28,10 @@ class InProcess(Runtime):
         from qsd_flower.federation.grids import InProcessGrid
 
         blocks = None
-        if isinstance(order, Train) and hosts_blocks(
-            build(order.protocol.device, Device, "device")
+        if (
+            isinstance(order, Train)
+            and not labs.devices
+            and hosts_blocks(build(order.protocol.device, Device, "device"))
         ):
             grouped = blocks_of_labs(order.protocol, order.world.population)
             blocks = {int(block[0]): block for block in grouped}

@@ -48,20 +48,22 @@ class Job(Settings, tag=True):
     test_shots: TestShots | None = None
     problem_declared: bool | None = None
 
-    def resolved(self) -> "Job":
+    def resolved(self, *, has_device_objects: bool = False) -> "Job":
         """This job, checked, with its files read in, and spelled in one way only."""
         problem = build(self.problem, Problem, "problem").self_contained()
         job = msgspec.structs.replace(self, problem=problem.to_spec())
         ansatz = build(self.ansatz, Ansatz, "ansatz").self_contained(job.qubits, job.classes)
         job.ansatz = ansatz.to_spec()
         method = build(self.method, Method, "method")
-        job.device = build(self.device, Device, "device").to_spec()
+        device = build(self.device, Device, "device")
+        job.device = device.to_spec()
         if job.class_ratio is not None and job.classes != 2:
             raise InputError(f"class_ratio: needs a problem with 2 classes, got {job.classes}")
         if job.faults.labs > job.clients:
             raise InputError(f"faults.labs: at most clients ({job.clients}), got {job.faults.labs}")
         if isinstance(method, Descent) and method.gradient == AUTO:
-            method.gradient = "gated" if job._is_the_papers_problem() else "two_shot"
+            is_exact = device.is_exact and not has_device_objects
+            method.gradient = "gated" if is_exact and job._is_the_papers_problem() else "two_shot"
         job.method = method.to_spec()
         job.protocol, noise_of_clients(job.noise, job.clients), job.scored_ensemble
         if job.test_shots is not None and job.test_shots < job.classes:

@@ -80,6 +80,7 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
         measure_success(order, strategy, learned, result)
     if not Path(order.checkpoint).is_absolute():
         shutil.rmtree(checkpoint.folder)
+        roster.dismiss()
     return result
 
 

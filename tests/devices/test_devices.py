@@ -146,4 +146,4 @@ def test_a_device_that_breaks_the_protocol_is_named():
             return np.full(len(labels), 2)
 
     with pytest.raises(qsd_flower.QsdError, match="Broken must return 50 integers from 0 to 1"):
-        qsd_flower.run(device=Broken())
+        qsd_flower.run(device=Broken(), repeats=25)

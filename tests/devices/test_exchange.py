@@ -167,7 +167,7 @@ def test_a_real_device_gets_one_repeat_and_a_few_rounds_and_its_bill_first(cli):
     shutil.rmtree("bench")
     for words, message in [
         ("max_shots=3999", "max_shots is 3,999"),
-        ("method=fedavg", "2,010 jobs"),
+        ("method=fedavg", "1,010 jobs"),
         ("sync_every=5", "210 jobs"),
     ]:
         status, _, error = cli("run", "device=files", "out=bench", words)

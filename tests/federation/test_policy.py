@@ -274,3 +274,11 @@ def test_a_version_1_node_toml_still_serves():
     assert (own.partition_id, own.samples, own.noise) == (1, 12, {"p": 0.1})
     order = order_of()
     assert first_round(LabClient(order.protocol, own), order)[1] == 5
+
+
+def test_a_lab_on_a_queue_refuses_hundreds_of_jobs_unless_it_set_a_limit(caplog):
+    order = order_of("samples=100")
+    with pytest.raises(Refusal, match="1,200 shots in 200 jobs"):
+        lab(order, device="files")
+    lab(order, device="files", shots=1200)
+    assert "planned: up to 1,200 shots" in caplog.text

@@ -46,6 +46,7 @@ def test_a_lone_lab_keeps_its_optimizer(run):
         ("problem.priors=[0.8,0.2]", "two_shot"),
         ("noise.damping=0.2", "two_shot"),
         ("problem=two_states", "two_shot"),
+        ("device=backend method=fedavg clients=1 test_shots=2", "two_shot"),
         ("problem.priors=[0.8,0.2] method.gradient=gated", "gated"),
     ],
 )
