@@ -4,5 +4,5 @@ defaults:
 _target_: qsd_flower.quantum.problems.Labels
 name: labels
 priors: null  # equal
-labels: null  # what your device prepares, as in [a,b]
+labels: []  # what your device prepares, as in [a,b]
 dimension: 2

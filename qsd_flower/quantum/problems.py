@@ -44,14 +44,14 @@ class Problem(Component, kw_only=True):
 class Labels(Problem):
     """Whatever states a device prepares for these labels."""
 
-    labels: list[str | int] | None
+    labels: list[str | int]
     dimension: Annotated[int, Meta(ge=2, le=MAX_DIMENSION)] = 2
 
     def ensemble(self) -> Ensemble:
         raise InputError("problem: these are labels with no states; give states, as problem.file")
 
     def declaration(self) -> Declaration:
-        labels = tuple(map(str, self.labels or ()))
+        labels = tuple(map(str, self.labels))
         if not 2 <= len(labels) <= MAX_STATES or len(set(labels)) < len(labels):
             raise InputError(
                 f"problem.labels: expected 2 to {MAX_STATES} distinct labels, as in [a,b], got "
