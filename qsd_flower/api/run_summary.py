@@ -22,7 +22,7 @@ def summarise(job: Job, history: History, result: Trained) -> dict[str, Any]:
     vector = bloch.helstrom_vector(truth) if truth else None
     is_exact, distances = result.success_probability is not None, history.scores.get(DISTANCE)
     if limits and is_exact:
-        success = describe(history.scores[SUCCESS], max(limits.optimum, limits.with_readout))
+        success = describe(history.scores[SUCCESS], limits.with_readout)
     else:
         success = _measured(result.measured) if result.measured else {}
     summary: dict[str, Any] = {

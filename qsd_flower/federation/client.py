@@ -46,12 +46,14 @@ class LabClient(NumPyClient):
 
     def get_properties(self, config: dict[str, Any]) -> dict[str, Any]:
         policy, needs = self.policy, self._needs()
+        has_own_states = bool(policy.noise or policy.problem)
         introduction = Introduction(
             self.labs.tolist(),
             needs,
             has_own_data=policy.has_own_data or needs == "nothing",
             takes_faults=policy.takes_faults and needs != "nothing",
-            is_exact=self.device.is_exact,
+            is_exact=self.device.is_exact and not has_own_states,
+            has_own_states=has_own_states,
         )
         return {"introduction": pack(introduction)}
 

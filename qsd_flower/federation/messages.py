@@ -21,6 +21,7 @@ class Introduction(Settings):
     labs: list[int]
     needs: Needs = "nothing"
     has_own_data: bool = False
+    has_own_states: bool = False
     takes_faults: bool = False
     is_exact: bool = False
     outline: Outline | None = None

@@ -89,7 +89,7 @@ def _note_devices(evaluator: Evaluator, roster: Roster) -> None:
     evaluator.knows_data &= not any(node.has_own_data for node in nodes)
     evaluator.note_devices(
         are_exact=all(node.is_exact for node in nodes),
-        are_told_states=all(node.needs == "states" for node in nodes),
+        are_told_states=all(node.needs == "states" and not node.has_own_states for node in nodes),
     )
 
 

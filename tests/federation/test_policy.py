@@ -16,9 +16,11 @@ from qsd_flower.devices.born import NumpyDevice
 from qsd_flower.devices.device import Device
 from qsd_flower.errors import Refusal
 from qsd_flower.federation.client import LabClient
+from qsd_flower.federation.grids import InProcessGrid
 from qsd_flower.federation.messages import Briefing, briefing_for
 from qsd_flower.federation.node import guarded_app
 from qsd_flower.federation.policy import make_policy, read_policy
+from qsd_flower.federation.training import train
 from qsd_flower.federation.wire import pack, unpack
 from qsd_flower.learning.methods.fedavg import AngleAveraging
 from qsd_flower.quantum.ensemble import Ensemble
@@ -282,3 +284,10 @@ def test_a_lab_on_a_queue_refuses_hundreds_of_jobs_unless_it_set_a_limit(caplog)
         lab(order, device="files")
     lab(order, device="files", shots=1200)
     assert "planned: up to 1,200 shots" in caplog.text
+
+
+def test_a_simulator_with_its_own_noise_is_not_scored_on_the_servers_states():
+    order = order_of("clients=1", "method=tomography", "sigma=0", "samples=400", "sync_every=200")
+    grid = InProcessGrid(labs_app(), [{"partition-id": 0, "noise.p": 0.375}])
+    result = train(order, grid, lambda _: None)
+    assert result.measured.success.mean() == pytest.approx(0.5 + 2**0.5 / 8, abs=0.025)
