@@ -87,6 +87,22 @@ def users_targets(config: Config) -> dict[str, str]:
     return {key: target for key, target in targets.items() if not _is_ours(target)}
 
 
+def is_version_1(config: Config) -> bool:
+    return "fit_ansatz" not in config
+
+
+def revised_rules(config: Config) -> set[str]:
+    """What in this job was trained or scored otherwise in version 1, so that rows must not mix."""
+    applies = {
+        "balanced's average": _class_name(config["method"]["_target_"]) == "Balanced",
+        "success under readout error": "readout" in _active_channels(config["noise"]),
+        "success on a real device": (
+            _class_name(config["device"]["_target_"]) not in ("AerDevice", "NumpyDevice")
+        ),
+    }
+    return {rule for rule, holds in applies.items() if holds}
+
+
 def code_origins(config: Config) -> dict[str, str]:
     """The fingerprint of each of the user's classes, by its name; empty where none was stored."""
     code = config.get("user_code", {})

@@ -11,7 +11,14 @@ from typing import Any
 from qsd_flower.errors import InputError
 from qsd_flower.files import read_document, write_json
 from qsd_flower.store.history import METRICS
-from qsd_flower.store.identity import Config, Identities, code_origins, file_origins
+from qsd_flower.store.identity import (
+    Config,
+    Identities,
+    code_origins,
+    file_origins,
+    is_version_1,
+    revised_rules,
+)
 from qsd_flower.store.results import read_stored, write_sweep_table
 from qsd_flower.store.summary import FORMAT_VERSION
 from qsd_flower.store.sweep_columns import Cells, cell, differing, given_cells, look_up
@@ -56,9 +63,21 @@ class SweepIndex:
         identities = Identities(job.config for job in asked)
         folders = {path.name for path in self.folder.glob("jobs/*")}
         stored: dict[str, str] = {}
+        revised = {rule for job in asked for rule in revised_rules(job.config)}
         for name in sorted(folders, key=lambda name: (self.is_done(name), name in self.jobs, name)):
             with suppress(InputError, LookupError, TypeError, AttributeError):  # not a job's folder
-                stored[identities.of(self.config(name))] = name
+                config = self.config(name)
+                if (
+                    is_version_1(config)
+                    and self.is_done(name)
+                    and (rules := revised & revised_rules(config))
+                ):
+                    if self.jobs.pop(name, None) is not None:
+                        log.warning(
+                            "jobs/%s leaves the table: %s changed; its files stay", name, min(rules)
+                        )
+                    continue
+                stored[identities.of(config)] = name
         kept = set(stored.values())
         for name in [name for name in self.jobs if name not in kept]:
             if self.is_done(name):

@@ -121,3 +121,13 @@ def test_a_run_leaves_a_finished_folder_alone(run, name):
     with pytest.raises(qsd_flower.InputError, match="already holds"):
         run(*SMALL, out="old")
     assert contents(Path("old")) == before
+
+
+def test_rows_that_version_1_scored_otherwise_do_not_mix_with_new_ones():
+    for path in copy("sweep").glob("jobs/*/config.yaml"):
+        path.write_text(path.read_text().replace("readout: 0.0", "readout: 0.2"))
+    before = contents(Path("old/jobs"))
+    result = qsd_flower.sweep(*SMALL, "sigma=0,3", "noise.readout=0.2", out="old")
+    assert (result.computed, result.results.sigma.tolist()) == (2, [0, 3])
+    assert result.results.success_probability_mean.max() < 0.7122
+    assert contents(Path("old/jobs")).items() >= before.items()
