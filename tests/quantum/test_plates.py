@@ -7,7 +7,7 @@ from qiskit.quantum_info import random_statevector
 from qsd_flower.quantum.plates import Plates
 
 
-@pytest.mark.parametrize("convention", product(["qwp", "hwp"], "HV", ["fast", "slow"], "DA"))
+@pytest.mark.parametrize("convention", [*product(["qwp", "hwp"], "HV", ["fast", "slow"], "DA")])
 def test_some_angles_pass_any_state(rng, convention):
     plates = Plates(*convention)
     for ket in [
