@@ -18,6 +18,7 @@ from qsd_flower.quantum.export import CircuitFigures, make_export
 from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.quantum.optimum import made_positive, optimal_povm, success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
+from qsd_flower.quantum.synthesis.search import DEFAULT_LOSS
 from qsd_flower.quantum.synthesis.shortest import shortest_circuits
 from qsd_flower.store.drafts import Draft, drafting
 from qsd_flower.store.folders import MEASUREMENT_FILES, make_folder
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 COMPILE_FILES = (*MEASUREMENT_FILES, "circuits.csv")
-DEFAULT_LOSS = 1e-3
 BACKEND_LOSS = 3e-4
 
 

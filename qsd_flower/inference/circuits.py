@@ -12,10 +12,8 @@ from qsd_flower.quantum.embedding import embed
 from qsd_flower.quantum.optimum import made_positive, success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
 from qsd_flower.quantum.synthesis.exact import isometry_circuit
-from qsd_flower.quantum.synthesis.search import refit
+from qsd_flower.quantum.synthesis.search import DEFAULT_LOSS, refit
 from qsd_flower.quantum.synthesis.shortest import dilate, shortest_circuits
-
-LOSS = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,20 +39,19 @@ def fit_circuit(assessment: Assessment, progress: Progress | None = None) -> Fit
 
     def is_determined(effects: Array) -> bool:
         unknown = np.linalg.eigvalsh(effects - cross.frame.known_part(effects))
-        return bool((np.abs(unknown).max(axis=-1) @ assessment.priors).max() < LOSS)
+        return bool((np.abs(unknown).max(axis=-1) @ assessment.priors).max() < DEFAULT_LOSS)
 
     if detection is None or embed(assessment.povm).shape == assessment.povm.shape:
         target = detection.in_sample if detection else assessment.in_sample
         found = shortest_circuits(
             visible[0],
             assessment.povm,
-            loss=LOSS,
             target=target,
             confusion=confusion,
             ancillas=0 if detection else None,
             progress=progress,
         )[-1]
-        if found.success > target - 2 * LOSS and is_determined(povms([found.circuit])):
+        if found.success > target - 2 * DEFAULT_LOSS and is_determined(povms([found.circuit])):
             if found.searched and unconstrained:
                 refitted = refit(found.circuit, made_positive(visible[1:])[0], confusion=confusion)
                 own = estimate_success(cross.frame, povms(refitted), cross.folds, assessment.priors)

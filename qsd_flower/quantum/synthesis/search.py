@@ -21,6 +21,7 @@ from qsd_flower.quantum.synthesis.placement import Placer
 MAX_SEARCH_QUBITS = 6  # ancillas included
 MAX_SEARCH_ENTRIES = 512  # 2^qubits × the dimension of the states' span
 MAX_SEARCH_CX = 130
+DEFAULT_LOSS = 1e-3
 EXACT = 1e-9  # the least loss that is asked of the search
 BUDGETS = (0.04, 0.5, 3.0, 15.0)  # of `step_work`, for states of 1, 2, 3 and more qubits
 RACES = 40  # that a budget is shared among
@@ -33,7 +34,7 @@ def search(
     weighted: Array,
     povm: Array,
     *,
-    loss: float = 1e-3,
+    loss: float = DEFAULT_LOSS,
     max_cx: int | None = None,
     edges: Iterable[tuple[int, int]] | None = None,
     ancillas: int | None = None,
