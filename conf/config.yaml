@@ -18,6 +18,11 @@ faults:
   labs: 0
   kind: flipped_labels  # or miscalibrated
   offset: 1.0  # radians that a miscalibrated lab adds to every angle
+privacy:
+  epsilon: null  # differential privacy for one sample; for tomography and fit
+  delta: 1.0e-6
+  masks: true  # a deployment's server sees only sums
+  honest: 0.5  # the share of labs whose noise is enough; the rest may drop out or collude
 score_on: noisy  # or noiseless
 fit_ansatz: null  # whether tomography trains the circuit; by default, if you name one
 test_shots: null  # per repeat, over all labs, to measure success on a real device; 2,000

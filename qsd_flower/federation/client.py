@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from flwr.client import NumPyClient
 
-from qsd_flower.arrays import Array
+from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.devices.device import Device, SimulatedDevice
 from qsd_flower.errors import QsdError, Refusal
 from qsd_flower.federation.bench import Bench
@@ -78,6 +78,13 @@ class LabClient(NumPyClient):
                 f"{type(method).__name__}.train must return a dict of arrays, got "
                 f"{type(reply).__name__}"
             )
+        if noise := self.protocol.noise(config.get("shares", 1)):
+            labs = config.get("labs", self.labs.tolist())
+            rngs = [keyed_rng(bench.population.seed, "noise", lab, batch.round) for lab in labs]
+            reply = {
+                name: array + np.array([noise.simulate(array.shape[1:], rng) for rng in rngs])
+                for name, array in reply.items()
+            }
         report = {"names": list(reply), "shots": shots.astype("<u8", copy=False).tobytes()}
         return list(reply.values()), batch.steps * batch.labs, report
 

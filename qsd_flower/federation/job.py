@@ -15,6 +15,7 @@ from qsd_flower.federation.trial import TestShots
 from qsd_flower.learning.methods.descent import AUTO, Descent
 from qsd_flower.learning.methods.method import Method, Task
 from qsd_flower.learning.protocol import Clients, Protocol
+from qsd_flower.privacy.settings import Privacy
 from qsd_flower.quantum.ansatz import Ansatz
 from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.quantum.ensemble import Ensemble
@@ -47,6 +48,7 @@ class Job(Settings, tag=True):
     fit_ansatz: bool | None = None
     test_shots: TestShots | None = None
     problem_declared: bool | None = None
+    privacy: Privacy = msgspec.field(default_factory=Privacy)
 
     def resolved(self, *, has_device_objects: bool = False) -> "Job":
         """This job, checked, with its files read in, and spelled in one way only."""
@@ -65,7 +67,7 @@ class Job(Settings, tag=True):
             is_exact = device.is_exact and not has_device_objects
             method.gradient = "gated" if is_exact and job._is_the_papers_problem() else "two_shot"
         job.method = method.to_spec()
-        job.protocol, noise_of_clients(job.noise, job.clients), job.scored_ensemble
+        job.protocol.noise(shares=1), noise_of_clients(job.noise, job.clients), job.scored_ensemble
         if job.test_shots is not None and job.test_shots < job.classes:
             raise InputError(f"test_shots: at least one for each label, got {job.test_shots}")
         job.noise = {
@@ -115,6 +117,7 @@ class Job(Settings, tag=True):
             sync_every=self.sync_every,
             repeats=self.repeats,
             fit_ansatz=bool(self.fit_ansatz),
+            privacy=self.privacy,
         )
 
     @cached_property

@@ -19,6 +19,7 @@ from qsd_flower.federation.roster import Roster, lab_names
 from qsd_flower.federation.schedule import Schedule, enough
 from qsd_flower.federation.wire import from_record, pack, to_record
 from qsd_flower.learning.methods.method import Arrays, Replies
+from qsd_flower.privacy.fixed_point import exact_total
 
 
 class _Reply(NamedTuple):
@@ -41,6 +42,7 @@ class MeasurementFedAvg(FedAvg):
         super().__init__(weighted_by_key=SAMPLES, arrayrecord_key=ARRAYS, configrecord_key=CONFIG)
         self.fraction_evaluate = 0.0  # a lab's samples are too few to spend on scoring
         protocol, population = order.protocol, order.world.population
+        self.protocol = protocol
         self.method, self.task = protocol.learner, protocol.task
         self.priors = np.array(population.priors) if order.declares_priors else None
         self.schedule = Schedule(protocol, order.participation, population.seed)
@@ -84,6 +86,7 @@ class MeasurementFedAvg(FedAvg):
                 self._must_announce = False
                 self.roster.emit(REAL_SHOTS_BEGIN)
             told: dict[str, Any] = {**config, **self.roster.greeting, "server-round": self.round}
+            told["shares"] = self.protocol.privacy.shares(len(self._wanted))
             if introduction.needs != "nothing":
                 told["briefing"] = self.briefing(introduction.needs)
             if len(labs) < len(introduction.labs):
@@ -101,11 +104,20 @@ class MeasurementFedAvg(FedAvg):
         used = [reply for reply in self._accept(replies) if reply.steps]
         self.took_part = np.zeros(0, int)
         if used:
-            joined = _join(used)
+            joined = self._added(_join(used))
             self.took_part = joined.labs
             self.shots = self.shots + sum(reply.shots for reply in used)
             self.state = self.method.aggregate(self.task, self.state, joined, self.priors)
         return self.instructions(), None
+
+    def _added(self, replies: Replies) -> Replies:
+        if not self.method.adds(self.task):
+            return replies
+        summands = self.method.summands(self.task, replies.arrays, replies.samples)
+        totals = {name: exact_total(array) for name, array in summands.items()}
+        noise = self.protocol.noise(self.protocol.privacy.shares(len(self._wanted)))
+        variance = noise.variance * len(replies.labs) if noise else 0.0
+        return Replies(replies.labs, replies.samples, {}, totals, variance)
 
     def _accept(self, messages: Iterable[Message]) -> list[_Reply]:
         accepted: dict[int, _Reply] = {}
@@ -143,6 +155,8 @@ class MeasurementFedAvg(FedAvg):
         if not samples:
             return _Reply(labs, 0, {}, 0)
         formats = self.method.reply_format(self.task).items()
+        if self.task.is_private:
+            formats = {name: (shape, np.int64) for name, (shape, _) in formats}.items()
         arrays = checked_arrays(
             message, {name: ((len(labs), *shape), dtype) for name, (shape, dtype) in formats}
         )

@@ -12,12 +12,16 @@ def wrap(difference: Array) -> Array:
     return difference - 2 * np.pi * np.rint(difference / (2 * np.pi))
 
 
-def circular_mean(angles: Array, weights: Array) -> Array:
-    """The direction of Σ w e^(iθ). `weights` may also be (labs, repeats)."""
+def on_circle(angles: Array, weights: Array) -> dict[str, Array]:
+    """The two parts of each w e^(iθ). `weights` may also be (labs, repeats)."""
     weights = weights.astype(angles.dtype).reshape(len(angles), -1, 1)
-    return np.arctan2(
-        (weights * np.sin(angles)).sum(axis=0), (weights * np.cos(angles)).sum(axis=0)
-    )
+    return {"sin": weights * np.sin(angles), "cos": weights * np.cos(angles)}
+
+
+def circular_mean(angles: Array, weights: Array) -> Array:
+    """The direction of Σ w e^(iθ)."""
+    parts = on_circle(angles, weights)
+    return np.arctan2(parts["sin"].sum(axis=0), parts["cos"].sum(axis=0))
 
 
 def circular_median(angles: Array, weights: Array) -> Array:

@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Annotated
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, field
 
 from qsd_flower.arrays import Array
 from qsd_flower.components import Count, Settings, Spec, build, check_per_client
 from qsd_flower.errors import InputError
 from qsd_flower.learning.methods.method import Method, Task
+from qsd_flower.privacy.noise import Noise, calibrate
+from qsd_flower.privacy.settings import Privacy
 from qsd_flower.quantum.ansatz import check_circuit
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.embedding import qubits_for
@@ -32,6 +34,7 @@ class Protocol(Settings):
     sync_every: Count
     repeats: Count
     fit_ansatz: bool = False
+    privacy: Privacy = field(default_factory=Privacy)
 
     def __post_init__(self) -> None:
         check_per_client(self.samples, self.clients, "samples")
@@ -70,11 +73,23 @@ class Protocol(Settings):
             self.repeats,
             self.rounds,
             self.fit_ansatz,
+            is_private=self.privacy.epsilon is not None,
         )
 
     @cached_property
     def learner(self) -> Method:
         return build(self.method, Method, "method")
+
+    def noise(self, shares: int) -> Noise | None:
+        """What a lab adds to its reply in a round. A sample is in one round, so none adds up."""
+        if self.privacy.epsilon is None:
+            return None
+        if not (sensitivity := self.learner.sensitivity(self.task)):
+            name = self.learner.name or type(self.learner).__name__
+            raise InputError(
+                f"privacy.epsilon: method={name} cannot give it; use method=tomography"
+            )
+        return calibrate(self.privacy, sensitivity, shares)
 
 
 def steps_in_round(samples: Array | int, per_round: int, round_: int) -> Array:

@@ -56,6 +56,9 @@ class Balanced(Descent, kw_only=True):
         few = f"balanced takes one server step a round and needs 5 or more, got {task.rounds}"
         return [f"{few}; {advice}."] if task.rounds < 5 else []
 
+    def adds(self, task: Task) -> bool:
+        return True
+
     def start(self, task: Task, rng: np.random.Generator) -> State:
         theta = random_angles(task.angles_shape, rng).astype(float)
         per_repeat, per_class = (

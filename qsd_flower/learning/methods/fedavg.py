@@ -10,6 +10,7 @@ from qsd_flower.learning.aggregation import (
     circular_mean,
     circular_median,
     dissent,
+    on_circle,
     trimmed_mean,
     wrap,
 )
@@ -42,22 +43,34 @@ class AngleAveraging(OptimizerDescent):
         kept = optimizer_format(task) if task.clients == 1 else {}
         return {"theta": (task.angles_shape, np.float32), **kept}
 
+    def adds(self, task: Task) -> bool:
+        return self.average == "mean" and task.clients > 1
+
+    def summands(self, task: Task, reply: Arrays, samples: Array) -> Arrays:
+        return on_circle(reply["theta"], samples)
+
     def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
-        angles, weights = replies["theta"], replies.samples
-        if not state:  # the labs began far apart, so their moves cannot be compared yet
-            theta = circular_mean(angles, weights)
+        target = self._average(task, state, replies)
+        if not state:
             record = np.zeros((task.clients, task.repeats if self.average == "trimmed" else 0))
-            first = {"theta": theta, "velocity": np.zeros_like(theta), "dissent": record}
+            first = {"theta": target, "velocity": np.zeros_like(target), "dissent": record}
             return replies.arrays | first
-        if self.average == "trimmed":
-            # One round cannot tell a faulty lab from an unlucky one; its record can.
-            state["dissent"][replies.labs] += dissent(wrap(angles - state["theta"]))
-            target = trimmed_mean(angles, weights, state["dissent"][replies.labs], self.trim)
-        else:
-            target = (circular_mean if self.average == "mean" else circular_median)(angles, weights)
         velocity = wrap(target - state["theta"]) + self.momentum * state["velocity"]
         moved = {"theta": wrap(state["theta"] + velocity), "velocity": velocity}
         return state | replies.arrays | moved
+
+    def _average(self, task: Task, state: State, replies: Replies) -> Array:
+        if self.adds(task):
+            return np.arctan2(replies.total("sin"), replies.total("cos")).astype(np.float32)
+        angles, weights = replies["theta"], replies.samples
+        # At first the labs are far apart, so their moves cannot be compared.
+        if not state or self.average == "mean":
+            return circular_mean(angles, weights)
+        if self.average == "median":
+            return circular_median(angles, weights)
+        # One round cannot tell a faulty lab from an unlucky one; its record can.
+        state["dissent"][replies.labs] += dissent(wrap(angles - state["theta"]))
+        return trimmed_mean(angles, weights, state["dissent"][replies.labs], self.trim)
 
     def learned(self, task: Task, state: State) -> Learned:
         return Learned(angles=state["theta"][None])

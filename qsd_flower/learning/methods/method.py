@@ -10,7 +10,9 @@ from numpy.typing import DTypeLike
 
 from qsd_flower.arrays import Array
 from qsd_flower.components import Component
+from qsd_flower.errors import QsdError
 from qsd_flower.learning.batch import Batch
+from qsd_flower.privacy.noise import Sensitivity
 from qsd_flower.quantum.circuit import Circuit
 
 Arrays = dict[str, Array]  # in a message, each has labs as its first axis
@@ -24,6 +26,7 @@ class Task:
     """The shape of the problem. It holds no state, noise level, prior or optimum.
 
     With `fit_ansatz`, the user wants angles for `circuit` even from a method that could do better.
+    In a task that `is_private`, replies carry noise.
     """
 
     circuit: Circuit
@@ -33,6 +36,7 @@ class Task:
     repeats: int
     rounds: int
     fit_ansatz: bool = False
+    is_private: bool = False
 
     @property
     def qubits(self) -> int:
@@ -45,18 +49,27 @@ class Task:
 
 @dataclass(frozen=True, eq=False)
 class Replies:
-    """A round's replies: the `labs` that sent one, in order, and the `samples` that each used."""
+    """A round's replies: the `labs` that sent one, in order, and the `samples` that each used.
+
+    A method that `adds` gets only `totals`, each entry of which has noise of `noise_variance`.
+    """
 
     labs: Array
     samples: Array
     arrays: Arrays
+    totals: Arrays | None = None
+    noise_variance: float = 0.0
 
     def __getitem__(self, name: str) -> Array:
         """Each lab's array of that name: (labs, ...)."""
+        if self.totals is not None:
+            raise QsdError(f"a method that adds gets only replies.total, not replies[{name!r}]")
         return self.arrays[name]
 
     def total(self, name: str) -> Array:
-        """Their sum over the labs."""
+        """The sum over the labs."""
+        if self.totals is not None:
+            return self.totals[name]
         return self.arrays[name].sum(axis=0, dtype=float)
 
 
@@ -90,6 +103,21 @@ class Method(Component):
     def most_requests(self, steps: int) -> int:
         """How often a lab turns to its device in a round of `steps` samples."""
         return 1
+
+    def adds(self, task: Task) -> bool:
+        """Whether all labs get the same instructions, and `aggregate` needs only totals.
+
+        The replies can then be masked.
+        """
+        return False
+
+    def summands(self, task: Task, reply: Arrays, samples: Array) -> Arrays:
+        """What is added up, (labs, ...), of the replies of labs that used `samples` (labs,)."""
+        return reply
+
+    def sensitivity(self, task: Task) -> Sensitivity | None:
+        """Of one repeat's reply, which must be whole numbers; None if it cannot be made private."""
+        return None
 
     def start(self, task: Task, rng: np.random.Generator) -> State:
         return {}

@@ -26,6 +26,9 @@ class Tomography(Method):
     def most_shots(self, task: Task) -> int:
         return self.shots
 
+    def adds(self, task: Task) -> bool:
+        return True
+
     def start(self, task: Task, rng: np.random.Generator) -> State:
         return self._scheme(task).start(task, rng)
 

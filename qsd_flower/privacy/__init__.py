@@ -1,0 +1,1 @@
+"""Masks, noise and the ledger: what keeps a lab's data from the server and the other labs."""
