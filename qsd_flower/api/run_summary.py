@@ -107,7 +107,7 @@ def _notes_on_labs(job: Job, history: History, result: Trained) -> list[str]:
     if result.short_labs:
         effect = "" if result.measured else ", so success was not measured"
         notes.append(
-            f"{len(result.short_labs)} labs were absent from the test, or their node.toml left too "
+            f"{result.short_labs} labs were absent from the test, or their node.toml left too "
             f"few shots for it{effect}."
         )
     notes += [

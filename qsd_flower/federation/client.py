@@ -9,15 +9,18 @@ from flwr.client import NumPyClient
 
 from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.devices.device import Device, SimulatedDevice
+from qsd_flower.devices.meter import Meter
 from qsd_flower.errors import QsdError, Refusal
 from qsd_flower.federation.bench import Bench
 from qsd_flower.federation.messages import Briefing, Introduction, Needs
 from qsd_flower.federation.policy import LabPolicy
-from qsd_flower.federation.trial import TEST, Trial
+from qsd_flower.federation.trial import TEST, Trial, trial_noise
 from qsd_flower.federation.wire import pack, unpack
-from qsd_flower.learning.batch import measuring
+from qsd_flower.learning.batch import Batch, Measure, measuring
 from qsd_flower.learning.bill import MANY_JOBS, bill_for
-from qsd_flower.learning.protocol import Protocol
+from qsd_flower.learning.methods.method import Arrays
+from qsd_flower.learning.protocol import Protocol, steps_in_round
+from qsd_flower.privacy.noise import Noise
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +44,14 @@ class LabClient(NumPyClient):
         self.device = device or policy.make_device(protocol)
         self.labs = np.array([policy.partition_id]) if labs is None else labs
         self._bench: Bench | None = None
+        self._check_privacy()
         if self.device.costs_shots and not policy.trust_server:
             self._check_bill()
+
+    @property
+    def is_simulated(self) -> bool:
+        """Whether the server's own seed and states make all of this lab's data."""
+        return self.device.is_exact and not self.policy.has_own_data
 
     def get_properties(self, config: dict[str, Any]) -> dict[str, Any]:
         policy, needs = self.policy, self._needs()
@@ -54,6 +63,9 @@ class LabClient(NumPyClient):
             takes_faults=policy.takes_faults and needs != "nothing",
             is_exact=self.device.is_exact and not has_own_states,
             has_own_states=has_own_states,
+            samples=None if self.protocol.task.is_private else policy.samples,
+            is_hosted=policy.is_hosted,
+            terms=policy.terms(is_simulated=self.is_simulated),
         )
         return {"introduction": pack(introduction)}
 
@@ -63,13 +75,44 @@ class LabClient(NumPyClient):
         """The method's reply, the samples used in all, and the shots spent in each repeat."""
         bench = self._bench_for(config)
         batch, measure, meter = bench.open_round(config["server-round"], config.get("labs"))
-        if not batch.steps:
+        noise = self.protocol.noise(config.get("shares", 1))
+        if batch.steps:
+            received = dict(zip(config["names"], parameters, strict=True))
+            reply, shots = self._train(batch, measure, meter, received)
+        elif noise:
+            reply = self.protocol.blank_reply(batch.labs)
+        else:
             return [], 0, {"names": []}
+        samples = batch.steps * batch.labs
+        if noise:  # it tells what was planned, and not what it has
+            protocol, labs = self.protocol, config.get("labs", self.labs.tolist())
+            reply = self._noisy(reply, noise, labs, batch.round)
+            planned = protocol.samples_of_labs[labs]
+            samples = int(steps_in_round(planned, protocol.sync_every, batch.round).sum())
+            shots = np.full(protocol.repeats, samples * protocol.learner.most_shots(protocol.task))
+        report = {"names": list(reply), "shots": shots.astype("<u8", copy=False).tobytes()}
+        return list(reply.values()), samples, report
+
+    def test(self, config: dict[str, Any]) -> Arrays:
+        """The tally of the returned circuits, on this lab's share of fresh shots."""
+        trial, protocol, lab = unpack(config["trial"], Trial), self.protocol, int(self.labs[0])
+        trial.check(protocol)
+        meter = self._bench_for(config).device_meter(protocol.rounds + 1, TEST, protocol.repeats)
         meter.allowance = self.policy.most_shots - self.spent
-        method, received = self.protocol.learner, zip(config["names"], parameters, strict=True)
+        counts = trial.take(meter, trial.by_lab(protocol)[lab])
+        self.spent += int(counts.sum())
+        if noise := trial_noise(protocol, config["shares"]):
+            noisy = self._noisy({"counts": counts[None]}, noise, [lab], protocol.rounds + 1)
+            return {"counts": noisy["counts"][0]}
+        return trial.tally(counts, protocol, lab)
+
+    def _train(
+        self, batch: Batch, measure: Measure, meter: Meter, received: Arrays
+    ) -> tuple[Arrays, Array]:
+        meter.allowance, method = self.policy.most_shots - self.spent, self.protocol.learner
         try:
             with measuring(measure):
-                reply = method.train(self.protocol.task, batch, dict(received))
+                reply = method.train(self.protocol.task, batch, received)
         finally:
             shots = meter.shots.reshape(batch.labs, -1).sum(axis=0)
             self.spent += int(shots.sum())
@@ -78,25 +121,31 @@ class LabClient(NumPyClient):
                 f"{type(method).__name__}.train must return a dict of arrays, got "
                 f"{type(reply).__name__}"
             )
-        if noise := self.protocol.noise(config.get("shares", 1)):
-            labs = config.get("labs", self.labs.tolist())
-            rngs = [keyed_rng(bench.population.seed, "noise", lab, batch.round) for lab in labs]
-            reply = {
-                name: array + np.array([noise.simulate(array.shape[1:], rng) for rng in rngs])
-                for name, array in reply.items()
-            }
-        report = {"names": list(reply), "shots": shots.astype("<u8", copy=False).tobytes()}
-        return list(reply.values()), batch.steps * batch.labs, report
+        return reply, shots
 
-    def test(self, config: dict[str, Any]) -> Array:
-        """The counts (repeats, classes, outcomes) of the returned circuits, on fresh shots."""
-        trial, protocol = unpack(config["trial"], Trial), self.protocol
-        trial.check(protocol)
-        meter = self._bench_for(config).device_meter(protocol.rounds + 1, TEST, protocol.repeats)
-        meter.allowance = self.policy.most_shots - self.spent
-        counts: Array = trial.take(meter)
-        self.spent += int(counts.sum())
-        return counts
+    def _noisy(self, reply: Arrays, noise: Noise, labs: list[int], round_: int) -> Arrays:
+        """The server knows the seed, so it serves only for data that the server made up."""
+        if not self.is_simulated:
+            return {name: array + noise.draw(array.shape) for name, array in reply.items()}
+        assert self._bench
+        rngs = [keyed_rng(self._bench.population.seed, "noise", lab, round_) for lab in labs]
+        return {
+            name: array + np.array([noise.simulate(array.shape[1:], rng) for rng in rngs])
+            for name, array in reply.items()
+        }
+
+    def _check_privacy(self) -> None:
+        protocol, is_simulated = self.protocol, self.is_simulated
+        if not protocol.privacy.masks:
+            self.policy.require_sharing("its reply, with no mask", is_simulated=is_simulated)
+        if not protocol.learner.adds(protocol.task):
+            what = "its own reply, which this method needs"
+            self.policy.require_sharing(what, is_simulated=is_simulated)
+        if (fewest := self.policy.terms(is_simulated=is_simulated).fewest) > protocol.clients:
+            raise Refusal(
+                f"this lab allows no sum over fewer than {fewest} labs, got {protocol.clients}; "
+                "see min_labs and share_replies in its node.toml"
+            )
 
     def _check_bill(self) -> None:
         """The server may not know that this lab's shots are real."""

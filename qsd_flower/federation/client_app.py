@@ -5,18 +5,25 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-from flwr.app import ConfigRecord, Context, Message, MetricRecord, RecordDict
+from flwr.app import Context, Message, RecordDict
 from flwr.clientapp import ClientApp
 
-from qsd_flower import __version__
 from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.devices.device import Device
 from qsd_flower.errors import Refusal
 from qsd_flower.federation.client import LabClient
-from qsd_flower.federation.messages import ARRAYS, CONFIG, COUNTS, METRICS, SAMPLES, Introduction
+from qsd_flower.federation.guard import Guard
+from qsd_flower.federation.lab_runs import answer_runs
+from qsd_flower.federation.messages import (
+    ARRAYS,
+    CONFIG,
+    COUNTS,
+    MASKS,
+    Introduction,
+    introduction_for,
+)
 from qsd_flower.federation.policy import LabPolicy, make_policy
-from qsd_flower.federation.trial import TEST
-from qsd_flower.federation.wire import from_record, pack, to_record, unpack
+from qsd_flower.federation.wire import pack, to_record, unpack
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.plan import Plan
 from qsd_flower.inference.readers.labs import load_counts
@@ -47,44 +54,20 @@ def build_client_app(
             clients[context.node_id] = key, LabClient(_protocol(key[1]), own, device, labs)
         return clients[context.node_id][1]
 
-    @app.query()
-    def introduce(message: Message, context: Context) -> Message:
-        return _introduction(message, client_for(message, context).get_properties({}))
+    answer_runs(app, client_for, mods)
 
-    @app.train(mods=list(mods))
-    def train(message: Message, context: Context) -> Message:
-        client, run = client_for(message, context), str(context.run_id)
-        received = from_record(message.content.array_records[ARRAYS])
-        config = {**message.content[CONFIG], "names": list(received)}
-        spent: Any = context.state.setdefault("shots", ConfigRecord())
-        client.spent = spent.get(run, 0)
-        try:
-            arrays, samples, report = client.fit(list(received.values()), config)
-        finally:
-            spent[run] = client.spent
-        content = RecordDict(
-            {
-                ARRAYS: to_record(dict(zip(report.pop("names"), arrays, strict=True))),
-                METRICS: MetricRecord({SAMPLES: samples}),
-                CONFIG: ConfigRecord(report),
-            }
-        )
-        return Message(content, reply_to=message)
-
-    @app.train(TEST, mods=list(mods))
-    def test(message: Message, context: Context) -> Message:
-        client, run = client_for(message, context), str(context.run_id)
-        spent: Any = context.state.setdefault("shots", ConfigRecord())
-        client.spent = spent.get(run, 0)
-        counts = client.test(dict(message.content[CONFIG]))
-        spent[run] = client.spent
-        return Message(RecordDict({ARRAYS: to_record({"counts": counts})}), reply_to=message)
+    @app.query(MASKS)
+    def masks(message: Message, context: Context) -> Message:
+        is_run = "protocol" in message.content[CONFIG]
+        is_simulated = is_run and client_for(message, context).is_simulated
+        own = policy or _policy_of(context)
+        return Guard(own, context, message).answer(is_simulated=is_simulated)
 
     @app.query(COUNTS)
     def outline(message: Message, context: Context) -> Message:
         own = policy or _policy_of(context)
         introduction = Introduction([own.partition_id], outline=_counts(own).outline())
-        return _introduction(message, {"introduction": pack(introduction)})
+        return introduction_for(message, {"introduction": pack(introduction)})
 
     @app.train(COUNTS, mods=list(mods))
     def statistics(message: Message, context: Context) -> Message:
@@ -100,18 +83,17 @@ def _policy_of(context: Context) -> LabPolicy:
     """Flower's Simulation Runtime gives its nodes just two keys, and they are the user's own."""
     policy = make_policy(context.node_config)
     is_simulated = context.node_config.keys() == {"partition-id", "num-partitions"}
-    return msgspec.structs.replace(policy, trust_server=True) if is_simulated else policy
+    return (
+        msgspec.structs.replace(policy, trust_server=True, is_hosted=True)
+        if is_simulated
+        else policy
+    )
 
 
 def _counts(policy: LabPolicy) -> Counts:
     if not policy.counts:
         raise Refusal('this lab\'s node.toml names no file, as in counts = "counts.csv"')
     return load_counts(policy.counts, policy.setup, policy.calibration)
-
-
-def _introduction(greeting: Message, properties: dict[str, Any]) -> Message:
-    record = ConfigRecord({"version": __version__, **properties})
-    return Message(RecordDict({CONFIG: record}), reply_to=greeting)
 
 
 @lru_cache(maxsize=1)

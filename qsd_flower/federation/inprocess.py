@@ -38,7 +38,10 @@ class InProcess(Runtime):
         app = build_client_app(devices=labs.devices, blocks=blocks)
         return InProcessGrid(
             app,
-            [labs.node_config(lab) | {"waits": False} for lab in blocks or range(order.clients)],
+            [
+                labs.node_config(lab) | {"waits": False, "is_hosted": True}
+                for lab in blocks or range(order.clients)
+            ],
         )
 
 

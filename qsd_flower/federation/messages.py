@@ -1,13 +1,20 @@
 """What the server and a node tell each other, beside the method's arrays."""
 
-from typing import Literal
+from typing import Any, Literal
 
+from flwr.app import ConfigRecord, Message, RecordDict
+from msgspec import field
+
+from qsd_flower import __version__
 from qsd_flower.components import Settings
 from qsd_flower.inference.plan import Outline
+from qsd_flower.privacy.member import Terms
+from qsd_flower.privacy.primitives import digest
 from qsd_flower.simulation.world import Population, Preparation, World
 
 ARRAYS, CONFIG, METRICS, SAMPLES = "arrays", "config", "metrics", "num-examples"  # FedAvg's keys
 COUNTS = "counts"  # the action of the messages of a fit
+MASKS = "masks"  # the action, and the key, of all that belongs to secure aggregation
 Needs = Literal["nothing", "population", "states"]
 
 
@@ -15,7 +22,9 @@ class Introduction(Settings):
     """A node's answer to the greeting. Only a node in the server's process hosts several `labs`.
 
     A simulated lab `needs` states. A real one needs nothing, unless it lets the seed draw its
-    labels. For a fit, a lab gives the `outline` of its counts.
+    labels. For a fit, a lab gives the `outline` of its counts. It has `samples` at most.
+
+    A lab that `is_hosted` by the caller needs no masks; any other joins sums on its `terms`.
     """
 
     labs: list[int]
@@ -25,6 +34,9 @@ class Introduction(Settings):
     takes_faults: bool = False
     is_exact: bool = False
     outline: Outline | None = None
+    samples: int | None = None
+    is_hosted: bool = False
+    terms: Terms = field(default_factory=Terms)
 
 
 class Briefing(Settings):
@@ -39,3 +51,15 @@ def briefing_for(needs: Needs, world: World) -> Briefing:
         None if needs == "nothing" else world.population,
         world.preparation if needs == "states" else None,
     )
+
+
+def introduction_for(greeting: Message, properties: dict[str, Any]) -> Message:
+    record = ConfigRecord({"version": __version__, **properties})
+    return Message(RecordDict({CONFIG: record}), reply_to=greeting)
+
+
+def topic_of(request: Message) -> bytes:
+    """A digest of all that must be alike in the requests behind one sum."""
+    told = {k: v for k, v in request.content[CONFIG].items() if k not in (MASKS, "briefing")}
+    arrays = {name: one.data for name, one in request.content.array_records.get(ARRAYS, {}).items()}
+    return digest(request.metadata.message_type, told, arrays)

@@ -1,5 +1,6 @@
 """What one lab allows: its `node.toml`, which wins over whatever the server asks."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,6 +26,9 @@ from qsd_flower.errors import InputError, Refusal
 from qsd_flower.federation.limits import lab_memory
 from qsd_flower.files import read_document, read_text
 from qsd_flower.learning.protocol import Protocol
+from qsd_flower.privacy.ledger import Ledger
+from qsd_flower.privacy.member import Terms
+from qsd_flower.privacy.noise import Spent
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.ensemble_input import read_ensemble
 from qsd_flower.simulation.world import Population, Preparation, Seed, Sigma
@@ -32,6 +36,7 @@ from qsd_flower.simulation.world import Population, Preparation, Seed, Sigma
 SHOTS_PER_SAMPLE = 150  # what the default job can take: 3 shots in each of 50 repeats
 DEFAULT_MEMORY_MB = 2000
 NO_JOURNAL = Journal()
+LEDGER = "ledger.jsonl"
 
 
 class OwnProblem(Settings):
@@ -42,6 +47,7 @@ class LabPolicy(Settings, kw_only=True):
     """`trust_server` is for labs that the person who starts the run has started too.
 
     Real shots are kept under `state`. A lab that `waits` stays in a round until its bench answers.
+    One that `is_hosted` runs in the caller's own process or simulation, and keeps no secret.
     """
 
     partition_id: Annotated[int, Meta(ge=0)]
@@ -63,6 +69,47 @@ class LabPolicy(Settings, kw_only=True):
     exchange: str = "exchange"
     waits: bool = True
     trust_server: bool = False
+    is_hosted: bool = False
+    share_replies: bool | None = None
+    min_labs: Count | None = None
+    colluders: Annotated[int, Meta(ge=0)] = 0
+    peers: list[str] | str = ""
+    mask_key: str = "mask.key"
+    epsilon: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    delta: Annotated[float, Meta(ge=0, le=1)] = 1e-5
+
+    def __post_init__(self) -> None:
+        for peer in self.pinned:
+            if not re.fullmatch("[0-9a-f]{32}", peer):
+                raise InputError(
+                    f"peers: a fingerprint has 32 hexadecimal digits, got {peer!r:.80}"
+                )
+
+    @property
+    def pinned(self) -> set[str]:
+        return {peer.strip().lower() for peer in as_list(self.peers)}
+
+    def shares(self, *, is_simulated: bool) -> bool:
+        """Whether the server may see this lab's own reply. It made up a simulated lab's data."""
+        if self.share_replies is None:
+            return (self.trust_server or is_simulated) and (self.min_labs or 1) == 1
+        return self.share_replies
+
+    def require_sharing(self, what: str, *, is_simulated: bool) -> None:
+        if not self.shares(is_simulated=is_simulated):
+            raise Refusal(
+                f"the server would see {what}, and this lab's node.toml has no share_replies = true"
+            )
+
+    def terms(self, *, is_simulated: bool) -> Terms:
+        fewest = self.min_labs or (1 if self.shares(is_simulated=is_simulated) else 2)
+        return Terms(fewest + self.colluders, self.colluders)
+
+    def ledger(self) -> Ledger | None:
+        budget = None if self.epsilon is None else Spent(self.epsilon, self.delta)
+        if budget and not self.state:
+            raise Refusal("this lab's epsilon needs a folder for its ledger, as in state = 'state'")
+        return Ledger(Path(self.state, LEDGER), budget) if self.state else None
 
     @property
     def has_own_data(self) -> bool:

@@ -16,6 +16,7 @@ from qsd_flower.federation.order import Emit, Notice
 from qsd_flower.federation.polling import PromptGrid
 from qsd_flower.federation.waiting import PatientGrid, lab_names
 from qsd_flower.federation.wire import unpack
+from qsd_flower.privacy.member import Terms
 
 __all__ = ["DISMISSAL", "Roster", "lab_names"]
 
@@ -87,13 +88,30 @@ class Roster:
                 )
             time.sleep(POLL_SECONDS)
 
+    def terms(self, lab: int) -> Terms:
+        return self.introductions[self.node_of[lab]].terms
+
+    def willing(self, labs: Collection[int]) -> list[int]:
+        """The largest part of `labs` that is large enough for each lab in it."""
+        fewest = {lab: self.terms(lab).fewest if lab in self.node_of else 1 for lab in labs}
+        ranked = sorted(labs, key=fewest.__getitem__)
+        while ranked and fewest[ranked[-1]] > len(ranked):
+            ranked.pop()
+        return sorted(ranked)
+
+    @property
+    def hosts_all(self) -> bool:
+        return all(node.is_hosted for node in self.introductions.values())
+
     def dismiss(self) -> None:
         """Let real labs clear their journals. Only for a run that can no longer be resumed.
 
         A lab whose latest reply did not arrive keeps its journal.
         """
         content = RecordDict({CONFIG: ConfigRecord({"run": self.greeting["run"]})})
-        real = [node for node, lab in self.introductions.items() if not lab.is_exact]
+        real = [
+            node for node, lab in self.introductions.items() if not lab.is_exact or lab.has_own_data
+        ]
         messages = [Message(content, node, DISMISSAL) for node in real if node in self.grid.heard]
         if messages and not self.is_in_process:
             PromptGrid(self.grid.inner).send_and_receive(messages, timeout=DISMISSAL_SECONDS)

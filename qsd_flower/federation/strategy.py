@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord, RecordDict
@@ -10,25 +10,18 @@ from flwr.serverapp import Grid
 from flwr.serverapp.strategy import FedAvg
 
 from qsd_flower.arrays import Array, keyed_rng
-from qsd_flower.errors import FederationError, QsdError, one_line
-from qsd_flower.federation.messages import ARRAYS, CONFIG, METRICS, SAMPLES, briefing_for
+from qsd_flower.errors import FederationError, QsdError
+from qsd_flower.federation.messages import ARRAYS, CONFIG, SAMPLES, briefing_for
 from qsd_flower.federation.notices import REAL_SHOTS_BEGIN
 from qsd_flower.federation.order import Notice, Train
-from qsd_flower.federation.replies import check_values, checked_arrays, raise_its_error
+from qsd_flower.federation.replies import SHOTS, Inbox, RoundReply, read_round
 from qsd_flower.federation.roster import Roster, lab_names
 from qsd_flower.federation.schedule import Schedule, enough
+from qsd_flower.federation.summing import Adder
 from qsd_flower.federation.wire import from_record, pack, to_record
-from qsd_flower.learning.methods.method import Arrays, Replies
+from qsd_flower.learning.methods.method import Arrays, Format, Replies
+from qsd_flower.learning.protocol import steps_in_round
 from qsd_flower.privacy.fixed_point import exact_total
-
-
-class _Reply(NamedTuple):
-    """A node's: each of its `labs` used `steps` samples, and `shots` (repeats,) is their total."""
-
-    labs: list[int]
-    steps: int
-    arrays: Arrays
-    shots: Array | int
 
 
 class MeasurementFedAvg(FedAvg):
@@ -52,7 +45,9 @@ class MeasurementFedAvg(FedAvg):
         self.state = self.method.start(self.task, keyed_rng(population.seed, "server"))
         self.shots: Array = np.zeros(self.task.repeats, np.uint64)
         self.took_part = np.zeros(0, int)
-        self._wanted: list[int] = []
+        self.adder = Adder(roster, order.patience)
+        self._inbox = Inbox("", [], 0, roster.emit)
+        self._arrays, self._config = ArrayRecord(), ConfigRecord()
         self._asked: dict[int, list[int]] = {}  # by node
         self._each_own = False
         self._must_announce = not roster.is_in_process
@@ -71,102 +66,124 @@ class MeasurementFedAvg(FedAvg):
         self._each_own = any(len(array) > 1 for array in arrays.values())
         return to_record(arrays)
 
+    @property
+    def is_masked(self) -> bool:
+        wants_masks = self.protocol.privacy.masks and not self.roster.hosts_all
+        return wants_masks and self.method.adds(self.task)
+
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
+        """A masked round takes several trips, which `aggregate_train` makes."""
         self.round += 1  # Flower's own count starts again after a resume
-        self._wanted = self.schedule.labs(self.round)
-        needed = enough(self.patience.quorum, len(self._wanted))
-        self._asked = self.roster.gather(self._wanted, needed, hope_for_all=False)
+        wanted = self._wanted()
+        needed = enough(self.patience.quorum, len(wanted)) if wanted else 0
+        self._inbox = Inbox(f"round {self.round}", wanted, needed, self.roster.emit)
+        self._asked = self.roster.gather(wanted, needed, hope_for_all=False)
+        self._arrays, self._config = arrays, config
+        introductions = self.roster.introductions
+        if self._must_announce and not all(introductions[node].is_exact for node in self._asked):
+            self._must_announce = False
+            self.roster.emit(REAL_SHOTS_BEGIN)
+        if self.is_masked:
+            return []
         whole = from_record(arrays) if self._each_own else {}
-        messages = []
-        for node, labs in self._asked.items():
-            introduction = self.roster.introductions[node]
-            if self._must_announce and not introduction.is_exact:
-                self._must_announce = False
-                self.roster.emit(REAL_SHOTS_BEGIN)
-            told: dict[str, Any] = {**config, **self.roster.greeting, "server-round": self.round}
-            told["shares"] = self.protocol.privacy.shares(len(self._wanted))
-            if introduction.needs != "nothing":
-                told["briefing"] = self.briefing(introduction.needs)
-            if len(labs) < len(introduction.labs):
-                told["labs"] = labs
-            own = {name: array[labs] if len(array) > 1 else array for name, array in whole.items()}
-            content = RecordDict(
-                {ARRAYS: to_record(own) if own else arrays, CONFIG: ConfigRecord(told)}
-            )
-            messages.append(Message(content, node, MessageType.TRAIN, group_id=str(self.round)))
-        return messages
+        return [self._request(node, whole) for node in self._asked]
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord | None]:
-        used = [reply for reply in self._accept(replies) if reply.steps]
         self.took_part = np.zeros(0, int)
-        if used:
-            joined = self._added(_join(used))
-            self.took_part = joined.labs
-            self.shots = self.shots + sum(reply.shots for reply in used)
+        if gathered := self._masked_sum() if self.is_masked else self._gather(replies):
+            joined, shots = gathered
+            self.took_part, self.shots = joined.labs, self.shots + shots
             self.state = self.method.aggregate(self.task, self.state, joined, self.priors)
         return self.instructions(), None
 
-    def _added(self, replies: Replies) -> Replies:
+    def _wanted(self) -> list[int]:
+        """A lab with no samples left would hide nobody, so a masked sum leaves it out."""
+        labs = self.schedule.labs(self.round)
+        if not self.is_masked:
+            return labs
+        able = [lab for lab in labs if self._steps(lab)]
+        if left_out := {*able} - {*(willing := self.roster.willing(able))}:
+            text = (
+                f"round {self.round} has too few labs for the sums that {lab_names(left_out)} allow"
+            )
+            if not willing and not self.shots.any():
+                raise FederationError(f"{text}; see min_labs and share_replies in node.toml")
+            self.roster.emit(Notice(text))
+        return willing
+
+    def _steps(self, lab: int) -> int:
+        introduction = self.roster.introductions.get(self.roster.node_of.get(lab, -1))
+        own = introduction.samples if introduction else None
+        asked = int(self.protocol.samples_of_labs[lab])
+        return int(steps_in_round(min(own or asked, asked), self.protocol.sync_every, self.round))
+
+    @property
+    def _shares(self) -> int:
+        return self.protocol.privacy.shares(len(self._inbox.wanted))
+
+    def _request(self, node: int, whole: Arrays) -> Message:
+        """`whole` has the instructions, if they differ from lab to lab."""
+        labs, told = self._asked[node], {**self._config, **self.greeting_for(node)}
+        told |= {"server-round": self.round, "shares": self._shares}
+        if len(labs) < len(self.roster.introductions[node].labs):
+            told["labs"] = labs
+        own = {name: array[labs] if len(array) > 1 else array for name, array in whole.items()}
+        arrays = to_record(own) if own else self._arrays
+        content = RecordDict({ARRAYS: arrays, CONFIG: ConfigRecord(told)})
+        return Message(content, node, MessageType.TRAIN, group_id=str(self.round))
+
+    def greeting_for(self, node: int) -> dict[str, Any]:
+        needs = self.roster.introductions[node].needs
+        briefing = {} if needs == "nothing" else {"briefing": self.briefing(needs)}
+        return self.roster.greeting | briefing
+
+    def _gather(self, messages: Iterable[Message]) -> tuple[Replies, Array] | None:
+        def read(message: Message, labs: list[int]) -> RoundReply:
+            steps = int(self.schedule.steps(self.round, labs[0]))
+            return read_round(message, self.protocol, labs, steps)
+
+        accepted = self._inbox.read(messages, self._asked, str(self.round), read).values()
+        self._inbox.close([lab for reply in accepted for lab in reply.labs])
+        if not (
+            used := sorted((one for one in accepted if one.steps), key=lambda one: one.labs[0])
+        ):
+            return None
+        replies, shots = _join(used), np.asarray(sum(reply.shots for reply in used))
         if not self.method.adds(self.task):
-            return replies
+            return replies, shots
         summands = self.method.summands(self.task, replies.arrays, replies.samples)
         totals = {name: exact_total(array) for name, array in summands.items()}
-        noise = self.protocol.noise(self.protocol.privacy.shares(len(self._wanted)))
-        variance = noise.variance * len(replies.labs) if noise else 0.0
-        return Replies(replies.labs, replies.samples, {}, totals, variance)
+        return self._added(replies.labs, replies.samples, totals), shots
 
-    def _accept(self, messages: Iterable[Message]) -> list[_Reply]:
-        accepted: dict[int, _Reply] = {}
-        drops = []
-        for message in messages:
-            node = message.metadata.src_node_id
-            try:
-                raise_its_error(message)
-                if node not in self._asked or message.metadata.group_id != str(self.round):
-                    raise FederationError("it was not asked for")
-                if node in accepted:
-                    raise FederationError("it is a duplicate")
-                accepted[node] = self._read(message, self._asked[node])
-            except Exception as error:  # whatever a lab sends, the round goes on
-                sender = f" from {lab_names(self._asked[node])}" if node in self._asked else ""
-                drops.append((sender, one_line(error)))
-        notices = [f"dropped a reply{sender}: {why}" for sender, why in drops]
-        answered = [lab for reply in accepted.values() for lab in reply.labs]
-        if len(answered) < len(self._wanted):
-            notices.append(f"no usable reply from {lab_names({*self._wanted} - {*answered})}")
-            if len(answered) < enough(self.patience.quorum, len(self._wanted)):
-                why = f": {drops[0][1]}" if drops else ""
-                raise FederationError(
-                    f"round {self.round}: {notices[-1]}, so the quorum is not met{why}"
-                )
-        for text in notices:
-            self.roster.emit(Notice(f"round {self.round}: {text}"))
-        return sorted(accepted.values(), key=lambda reply: reply.labs[0])
-
-    def _read(self, message: Message, labs: list[int]) -> _Reply:
-        samples = message.content.metric_records[METRICS][self.weighted_by_key]
-        most = int(self.schedule.steps(self.round, labs[0])) * len(labs)
-        if not isinstance(samples, int) or not 0 <= samples <= most:
-            raise FederationError(f"it claims {samples!s:.20} samples of {most}")
-        if not samples:
-            return _Reply(labs, 0, {}, 0)
-        formats = self.method.reply_format(self.task).items()
-        if self.task.is_private:
-            formats = {name: (shape, np.int64) for name, (shape, _) in formats}.items()
-        arrays = checked_arrays(
-            message, {name: ((len(labs), *shape), dtype) for name, (shape, dtype) in formats}
+    def _masked_sum(self) -> tuple[Replies, Array] | None:
+        if not self._asked:
+            return None
+        if self._each_own:
+            raise QsdError(f"{type(self.method).__name__} adds, so its labs need like instructions")
+        blank = self.method.summands(self.task, self.protocol.blank_reply(1), np.ones(1, int))
+        layout: Format = {name: (array.shape[1:], array.dtype) for name, array in blank.items()}
+        total = self.adder.add(
+            lambda lab: self._request(self.roster.node_of[lab], {}),
+            [lab for (lab,) in self._asked.values()],
+            layout | {SHOTS: (self.shots.shape, np.uint64)},
+            self._inbox,
+            step=self.round,
+            shares=self._shares if self.task.is_private else 1,
         )
-        report: Any = message.content[CONFIG]
-        shots = np.frombuffer(report["shots"], "<u8").reshape(self.task.repeats)
-        check_values(shots)
-        return _Reply(labs, samples // len(labs), arrays, shots)
+        shots = total.arrays.pop(SHOTS).astype(np.uint64)
+        samples = np.array(list(map(self._steps, total.labs)))
+        return self._added(np.array(total.labs), samples, total.arrays), shots
+
+    def _added(self, labs: Array, samples: Array, totals: Arrays) -> Replies:
+        noise = self.protocol.noise(self._shares)
+        return Replies(labs, samples, {}, totals, noise.variance * len(labs) if noise else 0.0)
 
 
-def _join(replies: list[_Reply]) -> Replies:
+def _join(replies: list[RoundReply]) -> Replies:
     labs = np.concatenate([reply.labs for reply in replies])
     steps = np.repeat([reply.steps for reply in replies], [len(reply.labs) for reply in replies])
     arrays = replies[0].arrays

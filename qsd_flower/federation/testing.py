@@ -1,27 +1,28 @@
 """The server's side of the test: it has the labs run what was learned, and pools their counts."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 from flwr.app import ConfigRecord, Message, MessageType, RecordDict
 
 from qsd_flower.arrays import Array
-from qsd_flower.errors import FederationError, one_line
 from qsd_flower.federation.messages import CONFIG
-from qsd_flower.federation.order import Notice, Train
-from qsd_flower.federation.replies import checked_arrays, raise_its_error
-from qsd_flower.federation.roster import lab_names
+from qsd_flower.federation.order import Train
+from qsd_flower.federation.replies import Inbox, checked_arrays
 from qsd_flower.federation.schedule import enough
 from qsd_flower.federation.strategy import MeasurementFedAvg
-from qsd_flower.federation.trial import TEST, Run, Trial, apportion, with_parameters
+from qsd_flower.federation.summing import Total
+from qsd_flower.federation.trial import TEST, Run, Trial, apportion, trial_noise, with_parameters
 from qsd_flower.federation.wire import pack
 from qsd_flower.inference.trials import measured_success
-from qsd_flower.learning.methods.method import Learned
+from qsd_flower.learning.methods.method import Arrays, Learned
+from qsd_flower.privacy.fixed_point import exact_total
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.synthesis.shortest import shortest_circuits
 from qsd_flower.simulation.evaluator import Measured, Trained
 from qsd_flower.simulation.readout import circuit_for
+
+NOISE_Z95 = 2.12  # a Laplace's, whose tails are the noise's heaviest
 
 
 def measure_success(
@@ -36,29 +37,33 @@ def measure_success(
     else:
         repeats = list(range(protocol.repeats))
         runs_of_learners = [[Run(protocol.circuit, repeats, own)] for own in learned.angles]
-    by_class = apportion(max(order.test_shots, protocol.classes), priors)
-    by_lab = np.array([apportion(shots, protocol.samples_of_labs) for shots in by_class]).T
-    trials = {
-        lab: Trial(runs_of_learners[lab % len(runs_of_learners)], shots.tolist())
-        for lab, shots in enumerate(by_lab)
-        if shots.any()
-    }
-    counts = _ask(order, strategy, trials)
-    taken = {lab: int(own[0].sum()) for lab, own in counts.items()}
-    result.test_shots = sum(taken.values())
-    result.short_labs = [lab for lab in trials if taken.get(lab, 0) < by_lab[lab].sum()]
-    pooled = _pooled(counts, protocol.samples_of_labs)
-    if not pooled[0].sum(axis=1)[priors > 0].all():
+    by_class = apportion(max(order.test_shots, protocol.classes), priors).tolist()
+    trials = [Trial(runs, by_class) for runs in runs_of_learners]
+    by_lab = trials[0].by_lab(protocol)
+    wanted = np.flatnonzero(by_lab.any(axis=1)).tolist()
+    shares = protocol.privacy.shares(len(wanted))
+    total, first = _ask(order, strategy, trials, wanted, shares)
+    result.short_labs = len(wanted) - len(total.labs) + int(sum(total.arrays.get("short", [])))
+    shots = total.arrays.get("shots", by_lab[total.labs].sum(axis=0))
+    result.test_shots = int(shots.sum())
+    if not shots[priors > 0].all():
         return
-    answers = np.zeros((protocol.repeats, protocol.classes, protocol.classes))
-    for run in runs_of_learners[0]:
+    meanings = np.zeros((protocol.repeats, trials[0].outcomes, protocol.classes))
+    for run in trials[0].runs:
         meaning = np.eye(protocol.classes)[list(run.circuit.answers)]
-        answers[run.repeats] = pooled[run.repeats, :, : len(meaning)] @ meaning
-    success = np.array([measured_success(own, priors).success for own in answers])
-    result.measured = Measured(success, measured_success(answers.sum(axis=0), priors).ci95)
-    first = pooled if len(runs_of_learners) == 1 else counts.get(0, 0 * pooled)
-    if first[0].sum(axis=1)[priors > 0].all():
-        result.measured.counts = first[0, :, : len(runs_of_learners[0][0].circuit.answers)]
+        meanings[run.repeats, : len(meaning)] = meaning
+    if noise := trial_noise(protocol, shares):
+        counts, variance = total.arrays["counts"], noise.variance * len(total.labs)
+        result.measured = _under_noise(counts, meanings, priors, variance)
+    else:
+        counts = _pooled(total.arrays)
+        answers = counts @ meanings
+        success = np.array([measured_success(own, priors).success for own in answers])
+        result.measured = Measured(success, measured_success(answers.sum(axis=0), priors).ci95)
+        if len(trials) > 1:
+            counts = _pooled(first) if first else 0 * counts
+    if counts[0].clip(0).sum(axis=1)[priors > 0].all():
+        result.measured.counts = counts[0, :, : len(trials[0].runs[0].circuit.answers)].clip(0)
 
 
 def _povm_runs(learned: Learned) -> tuple[list[Run], bool]:
@@ -78,48 +83,53 @@ def _povm_runs(learned: Learned) -> tuple[list[Run], bool]:
     return [Run(form, [*own], np.array([*own.values()])) for form, own in forms.items()], searched
 
 
-def _ask(order: Train, strategy: MeasurementFedAvg, trials: dict[int, Trial]) -> dict[int, Array]:
-    """The counts of each lab that answers: (repeats, classes, outcomes)."""
-    roster, protocol = strategy.roster, order.protocol
-    needed = enough(order.patience.quorum, len(trials))
-    asked = roster.gather(list(trials), needed, hope_for_all=False)
-    messages = []
-    for node, (lab,) in asked.items():
-        told: dict[str, Any] = {**roster.greeting, "trial": pack(trials[lab])}
-        if (needs := roster.introductions[node].needs) != "nothing":
-            told["briefing"] = strategy.briefing(needs)
-        content = RecordDict({CONFIG: ConfigRecord(told)})
-        messages.append(Message(content, node, f"{MessageType.TRAIN}.{TEST}", group_id=TEST))
-    counts, why = {}, ""
-    for reply in roster.grid.send_and_receive(messages, timeout=order.patience.round_timeout):
-        for lab in asked.get(reply.metadata.src_node_id, ()):
-            try:
-                counts[lab] = _read(reply, trials[lab], protocol.repeats)
-            except Exception as error:  # whatever a lab sends, the others count
-                why = f": {one_line(error)}"
-    if missing := trials.keys() - counts.keys():
-        text = f"the test: no usable reply from {lab_names(missing)}"
-        if len(counts) < needed:
-            raise FederationError(f"{text}, so the quorum is not met{why}")
-        roster.emit(Notice(text + why))
-    return dict(sorted(counts.items()))
+def _ask(
+    order: Train, strategy: MeasurementFedAvg, trials: list[Trial], wanted: list[int], shares: int
+) -> tuple[Total, Arrays | None]:
+    """The sum of the labs' tallies; and that of lab 0, if it can be seen."""
+    roster, layout = strategy.roster, trials[0].tally_format(order.protocol)
+    inbox = Inbox("the test", wanted, enough(order.patience.quorum, len(wanted)), roster.emit)
+    asked = roster.gather(wanted, inbox.needed, hope_for_all=False)
+    labs = [lab for (lab,) in asked.values()]
+
+    def request(lab: int) -> Message:
+        node, own = roster.node_of[lab], pack(trials[lab % len(trials)])
+        told = ConfigRecord(strategy.greeting_for(node) | {"trial": own, "shares": shares})
+        action = f"{MessageType.TRAIN}.{TEST}"
+        return Message(RecordDict({CONFIG: told}), node, action, group_id=TEST)
+
+    if strategy.is_masked:
+        step, needed = order.protocol.rounds + 1, shares if strategy.task.is_private else 1
+        return strategy.adder.add(request, labs, layout, inbox, step=step, shares=needed), None
+    replies = roster.grid.send_and_receive(map(request, labs), timeout=order.patience.round_timeout)
+    by_node = inbox.read(replies, asked, TEST, lambda reply, _labs: checked_arrays(reply, layout))
+    tallies = {asked[node][0]: tally for node, tally in by_node.items()}
+    inbox.close(tallies)
+    totals = {
+        name: exact_total(np.array([own[name] for own in tallies.values()])) for name in layout
+    }
+    return Total(sorted(tallies), totals), tallies.get(0)
 
 
-def _read(reply: Message, trial: Trial, repeats: int) -> Array:
-    raise_its_error(reply)
-    shape = (repeats, len(trial.shots), trial.outcomes)
-    counts = checked_arrays(reply, {"counts": (shape, np.uint32)})["counts"]
-    shots = counts.sum(axis=2)
-    if (shots != shots[0]).any() or shots[0].sum() > sum(trial.shots):
-        raise FederationError("its counts are not of the shots that were asked for")
-    return counts
-
-
-def _pooled(counts: dict[int, Array], samples: Array) -> Array:
+def _pooled(tally: Arrays) -> Array:
     """Counts with each lab weighted by its samples, scaled to the shots that they are worth."""
-    stacked = np.array(list(counts.values()), float)  # (labs, repeats, classes, outcomes)
-    shots = stacked.sum(axis=3, keepdims=True)
-    weights = samples[list(counts), None, None, None] * (shots > 0)
-    weights = weights / weights.sum(axis=0).clip(1)
-    variance = (weights**2 / shots.clip(1)).sum(axis=0)
-    return (weights * stacked / shots.clip(1)).sum(axis=0) / variance.clip(1e-300)
+    weights = tally["counts"].sum(axis=2, keepdims=True)
+    return tally["counts"] * weights / tally["variance"][:, None].clip(1e-300)
+
+
+def _under_noise(counts: Array, meanings: Array, priors: Array, variance: float) -> Measured:
+    """`counts` (repeats, classes, outcomes) each have noise of this `variance`."""
+    answers, outcomes = counts @ meanings, meanings.sum(axis=1)  # (repeats, classes)
+    right, shots = answers.diagonal(axis1=1, axis2=2), answers.sum(axis=2).clip(1)
+    success = (right / shots).clip(0, 1) @ priors
+    total = shots.sum(axis=0)
+    chance = (right.sum(axis=0) / total).clip(0, 1)
+    cells = (1 - chance) ** 2 * outcomes.sum(axis=0) + chance**2 * (
+        outcomes.sum() - outcomes.sum(axis=0)
+    )
+    blur = NOISE_Z95 * np.linalg.norm(priors * np.sqrt(variance * cells) / total)
+    exact = measured_success(
+        np.diag(chance * total) + np.roll(np.diag((1 - chance) * total), 1, axis=1), priors
+    )
+    below, above = np.hypot(np.subtract(exact.ci95, exact.success), blur)
+    return Measured(success, (max(exact.success - below, 0.0), min(exact.success + above, 1.0)))

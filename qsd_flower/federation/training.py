@@ -57,7 +57,9 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
         scores = evaluator.score(strategy.round, strategy.took_part, latest, strategy.shots)
         progress = Progress(strategy.round, strategy.state, strategy.shots)
         knowledge = Knowledge(evaluator.seen, evaluator.knows_data)
-        checkpoint.save(scores, progress, knowledge, free=evaluator.is_exact)
+        checkpoint.save(
+            scores, progress, knowledge, free=evaluator.is_exact and not strategy.is_masked
+        )
         emit(scores)
         if scores.angular_distance is not None and log.isEnabledFor(logging.INFO):
             log.info("round %d: distance %.4f", scores.round, scores.angular_distance.mean())

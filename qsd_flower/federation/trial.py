@@ -10,13 +10,16 @@ from qsd_flower.arrays import Array
 from qsd_flower.components import Settings
 from qsd_flower.devices.meter import Meter
 from qsd_flower.errors import Refusal
+from qsd_flower.learning.methods.method import Arrays, Format
 from qsd_flower.learning.methods.pauli_tomography import basis_change
 from qsd_flower.learning.protocol import Protocol
+from qsd_flower.privacy.noise import Noise, Sensitivity, calibrate
 from qsd_flower.quantum.ansatz import check_circuit
 from qsd_flower.quantum.bloch import bloch_vector
 from qsd_flower.quantum.circuit import Circuit, Gate
 
 TEST = "test"  # the action of its messages
+FINE = 1024.0  # a scale at which fixed point rounds away nothing that matters
 MAX_TEST_SHOTS = 10**7
 TestShots = Annotated[int, Meta(ge=1, le=MAX_TEST_SHOTS)]
 
@@ -30,7 +33,7 @@ class Run(Settings):
 
 
 class Trial(Settings):
-    """In each repeat, `shots[k]` copies of class k."""
+    """In each repeat, `shots[k]` copies of class k, which the labs share by their samples."""
 
     runs: list[Run]
     shots: list[Annotated[int, Meta(ge=0, le=MAX_TEST_SHOTS)]]
@@ -50,9 +53,33 @@ class Trial(Settings):
         if not fits:
             raise Refusal("the test does not fit the run's labels, repeats and dimension")
 
-    def take(self, meter: Meter) -> Array:
+    def by_lab(self, protocol: Protocol) -> Array:
+        """Shape (clients, classes)."""
+        return np.array([apportion(shots, protocol.samples_of_labs) for shots in self.shots]).T
+
+    def tally(self, counts: Array, protocol: Protocol, lab: int) -> Arrays:
+        """What adds up to the labs' frequencies, weighted by samples, and to their variance."""
+        shots, samples = counts[0].sum(axis=1), protocol.samples_of_labs
+        weight = samples[lab] / samples.mean() * (shots > 0)
+        per_shot = FINE * weight / shots.clip(1)
+        return {
+            "counts": counts * per_shot[:, None],
+            "variance": FINE * weight * per_shot,
+            "shots": shots.astype(np.int64),
+            "short": np.array([shots.sum() < self.by_lab(protocol)[lab].sum()], np.int64),
+        }
+
+    def tally_format(self, protocol: Protocol) -> Format:
+        """A private tally is only noisy counts."""
+        shape, classes = (protocol.repeats, protocol.classes, self.outcomes), (protocol.classes,)
+        if protocol.task.is_private:
+            return {"counts": (shape, np.int64)}
+        sizes: Format = {"shots": (classes, np.int64), "short": ((1,), np.int64)}
+        return {"counts": (shape, np.float64), "variance": (classes, np.float64), **sizes}
+
+    def take(self, meter: Meter, shots: Array) -> Array:
         """Counts (repeats, classes, outcomes), of as many shots as the meter allows."""
-        repeats, shots = len(meter.shots), np.array(self.shots)
+        repeats = len(meter.shots)
         if shots.sum() * repeats > meter.allowance:
             shots = apportion(int(max(meter.allowance, 0) // repeats), shots)
         labels = np.arange(len(shots), dtype=np.uint8).repeat(shots)[:, None]
@@ -62,6 +89,14 @@ class Trial(Settings):
             angles = np.broadcast_to(run.angles, (len(labels), *run.angles.shape)).copy()
             np.add.at(counts, (among, labels, meter.measure(run.circuit, labels, angles, among)), 1)
         return counts
+
+
+def trial_noise(protocol: Protocol, shares: int) -> Noise | None:
+    """Each shot of the test is a sample of its own, so the test costs no further privacy."""
+    if not protocol.task.is_private:
+        return None
+    pure = msgspec.structs.replace(protocol.privacy, delta=0.0)
+    return calibrate(pure, Sensitivity(2, 2**0.5), shares)
 
 
 def apportion(total: int, weights: Array) -> Array:

@@ -59,7 +59,7 @@ class PatientGrid(PromptGrid):
         return {*self._overdue.values()} | {
             node
             for (node, session), misses in self._misses.items()
-            if misses >= MOST_MISSES and session == self._session(node)
+            if misses >= MOST_MISSES and session == self.session(node)
         }
 
     def send_and_receive(
@@ -90,7 +90,7 @@ class PatientGrid(PromptGrid):
             if (node := message.metadata.dst_node_id) in self.introductions:
                 message.metadata.ttl = NO_EXPIRY
             self.heard.discard(node)
-            requests[node] = _Request(message, self._session(node))
+            requests[node] = _Request(message, self.session(node))
         ids = list(self.push_messages(messages)) if messages else []
         for request, message_id in zip(requests.values(), ids, strict=False):
             request.id = message_id
@@ -120,7 +120,7 @@ class PatientGrid(PromptGrid):
         online = {node.node_id for node in self.get_nodes()}
         for node in online & pending.keys():
             old = pending[node].message
-            if self._is_real(node) and pending[node].session != self._session(node):
+            if self._is_real(node) and pending[node].session != self.session(node):
                 self.emit(Notice(f"{self._name(node)} is back, and is asked again"))
                 kind, group = old.metadata.message_type, old.metadata.group_id
                 del pending[node]
@@ -149,7 +149,8 @@ class PatientGrid(PromptGrid):
     def _is_real(self, node: int) -> bool:
         return node in self.introductions and not self.introductions[node].is_exact
 
-    def _session(self, node: int) -> str:
+    def session(self, node: int) -> str:
+        """It changes when the node is restarted."""
         return self._last_seen[node].last_activated_at if node in self._last_seen else ""
 
     def _name(self, node: int) -> str:

@@ -10,7 +10,7 @@ from msgspec import Meta, field
 from qsd_flower.arrays import Array
 from qsd_flower.components import Count, Settings, Spec, build, check_per_client
 from qsd_flower.errors import InputError
-from qsd_flower.learning.methods.method import Method, Task
+from qsd_flower.learning.methods.method import Arrays, Format, Method, Task
 from qsd_flower.privacy.noise import Noise, calibrate
 from qsd_flower.privacy.settings import Privacy
 from qsd_flower.quantum.ansatz import check_circuit
@@ -79,6 +79,18 @@ class Protocol(Settings):
     @cached_property
     def learner(self) -> Method:
         return build(self.method, Method, "method")
+
+    @cached_property
+    def reply_format(self) -> Format:
+        """Of one lab's reply in a round. Noise makes counts signed."""
+        formats = self.learner.reply_format(self.task)
+        if self.task.is_private:
+            return {name: (shape, np.int64) for name, (shape, _) in formats.items()}
+        return formats
+
+    def blank_reply(self, labs: int) -> Arrays:
+        formats = self.reply_format.items()
+        return {name: np.zeros((labs, *shape), dtype) for name, (shape, dtype) in formats}
 
     def noise(self, shares: int) -> Noise | None:
         """What a lab adds to its reply in a round. A sample is in one round, so none adds up."""

@@ -62,7 +62,7 @@ class Trained(msgspec.Struct, tag_field="kind", tag="trained"):
     searched: bool = False
     measured: Measured | None = None
     test_shots: int = 0
-    short_labs: list[int] = []
+    short_labs: int = 0
 
 
 class Evaluator:
