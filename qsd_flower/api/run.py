@@ -54,6 +54,7 @@ def run(
     prior: Literal["declared", "observed"] = DEFAULT,
     participation: float = DEFAULT,
     faults: Fields = DEFAULT,
+    privacy: Fields = DEFAULT,
     score_on: Literal["noisy", "noiseless"] = DEFAULT,
     fit_ansatz: bool | None = DEFAULT,
     test_shots: int | None = DEFAULT,

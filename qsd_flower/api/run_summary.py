@@ -44,10 +44,21 @@ def summarise(job: Job, history: History, result: Trained) -> dict[str, Any]:
     }
     if vector is not None and bloch.lies_in_ry_plane(vector):
         summary["helstrom_angle"] = float(bloch.ry_angle(vector[0], vector[2]))
+    if job.task.is_private:
+        summary["privacy"] = _spent(job)
     notes = job.protocol.learner.caveats(job.task)
     if truth and limits:
         notes += _notes_on_states(job, truth, limits, has_axis=vector is not None)
     return summary | {"notes": notes + _notes_on_labs(job, history, result), "versions": versions()}
+
+
+def _spent(job: Job) -> dict[str, float]:
+    """A sample is in one round, so the worst round counts."""
+    schedule = Schedule(job.protocol, job.participation, job.seed)
+    sizes = {len(schedule.labs(round_)) for round_ in range(1, job.task.rounds + 1)}
+    noises = [job.protocol.noise(job.privacy.shares(labs)) for labs in sizes]
+    epsilons, deltas = zip(*(noise.spent for noise in noises if noise), strict=True)
+    return {"epsilon": max(epsilons), "delta": max(deltas)}
 
 
 class _Limits(NamedTuple):

@@ -14,6 +14,7 @@ from qsd_flower.config.grid import expand, sweep_settings, swept_keys
 from qsd_flower.config.keywords import DEFAULT, Fields, collects_settings
 from qsd_flower.config.objects import check_importable
 from qsd_flower.config.overrides import Values, gather, is_hydra_key
+from qsd_flower.config.private_defaults import with_private_method
 from qsd_flower.config.settings import RunSettings, resolve
 from qsd_flower.errors import InputError, one_line
 from qsd_flower.files import write_text
@@ -73,6 +74,7 @@ def sweep(
     prior: Axis[str] = DEFAULT,
     participation: Axis[float] = DEFAULT,
     faults: Axis[Fields] = DEFAULT,
+    privacy: Axis[Fields] = DEFAULT,
     score_on: Axis[str] = DEFAULT,
     fit_ansatz: Axis[bool | None] = DEFAULT,
     test_shots: int | Sequence[int] | None = DEFAULT,
@@ -96,7 +98,7 @@ def sweep(
 
 def sweep_with(values: Values, composer: Composer, on_job: OnJob | None = None) -> SweepResult:
     values = sweep_settings(values, composer)
-    result = run_jobs(expand(values), swept_keys(values), composer, on_job)
+    result = run_jobs(with_private_method(expand(values), composer), swept_keys(values), composer, on_job)
     if any(result.job_ids):
         report(result.out)
     return result

@@ -26,13 +26,7 @@ def with_bench_defaults(values: Values, composer: Composer, devices: Any) -> Val
         kinds = list(devices) if isinstance(devices, list | tuple) else [devices]
     if not any(getattr(kind, "costs_shots", True) for kind in kinds):
         return values
-    stock, own = Composer.of(None).compose({})[0], composer.files.own("config") or {}
-    named = {bare(key).partition(".")[0] for key in [*values, *own]}
-    is_open = {
-        key
-        for key in ("method", "repeats", "sigma", "sync_every")
-        if key not in named and config.get(key) == stock[key]
-    }
+    is_open = open_keys(values, config, composer)
     chosen: Values = {"repeats": 1, "sigma": 0.0}
     if "method" in is_open and any(getattr(kind, "is_queued", True) for kind in kinds):
         chosen["method"] = "tomography"
@@ -41,6 +35,17 @@ def with_bench_defaults(values: Values, composer: Composer, devices: Any) -> Val
         most = max(samples, default=1) if isinstance(samples, list) else samples
         chosen["sync_every"] = math.ceil(most / ROUNDS)
     return {key: value for key, value in chosen.items() if key in is_open} | values
+
+
+def open_keys(values: Values, config: dict[str, Any], composer: Composer) -> set[str]:
+    """Of the settings whose default depends on others, those that the user left alone."""
+    stock, own = Composer.of(None).compose({})[0], composer.files.own("config") or {}
+    named = {bare(key).partition(".")[0] for key in [*values, *own]}
+    return {
+        key
+        for key in ("method", "repeats", "sigma", "sync_every")
+        if key not in named and config.get(key) == stock[key]
+    }
 
 
 def checked_bill(job: Job, devices: Sequence[Device], max_shots: int | None) -> Bill:

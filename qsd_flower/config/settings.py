@@ -1,5 +1,6 @@
 """A run's checked settings: the job, where it runs and where its files go."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +12,10 @@ from msgspec import Meta
 
 from qsd_flower.components import build, convert, find_class
 from qsd_flower.config.composition import Composer
-from qsd_flower.config.costs import checked_bill, with_bench_defaults
+from qsd_flower.config.costs import ROUNDS, checked_bill, with_bench_defaults
 from qsd_flower.config.objects import ansatz_spec, check_importable, lab_devices, problem_spec
 from qsd_flower.config.overrides import StoredAnsatz, Swept, Values, bare
+from qsd_flower.config.private_defaults import left_open, private_sync_every
 from qsd_flower.config.user_code import fingerprint
 from qsd_flower.devices.device import Device, GivenDevice
 from qsd_flower.federation.job import Job
@@ -70,6 +72,8 @@ def resolve(values: Values, config_dir: str | Path | Composer | None = None) -> 
             values[f"{group}.file"] = values.pop(group)
         elif _is_object(values.get(group)):
             values[group] = to_spec(values[group])
+    if "method" in (to_choose := left_open(values, composer)):
+        values = {"method": "tomography", **values}
     values = with_bench_defaults(values, composer, devices)
     config, template = composer.compose(values)
     if isinstance(values.get("problem"), str) and config.get("problem_declared") is None:
@@ -80,14 +84,14 @@ def resolve(values: Values, config_dir: str | Path | Composer | None = None) -> 
         may_differ = stored or composer.has_own_files
         if _names_circuit(values) or (may_differ and _has_other_circuit(config, composer, problem)):
             config["fit_ansatz"] = True
-    settings = from_config(config, devices)
+    settings = from_config(config, devices, choose_releases="sync_every" in to_choose)
     if not settings.runtime.shares_memory:
         check_importable(settings.config, f"runtime={settings.runtime.name}")
     settings.origins.update(template.origins | file_origins(config, settings.config))
     return settings
 
 
-def from_config(config: Config, devices: Any = None) -> RunSettings:
+def from_config(config: Config, devices: Any = None, *, choose_releases: bool = False) -> RunSettings:
     """From a whole config, and the device objects that were given beside it."""
     fields = {key: value for key, value in config.items() if key != "user_code"}
     spec = convert(fields.pop("runtime", None), dict[str, Any], "runtime")
@@ -105,6 +109,9 @@ def from_config(config: Config, devices: Any = None) -> RunSettings:
         job.check_device(device)
         device.check(job.task.circuit, job.clients)
     is_real = any(device.costs_shots for device in used)
+    if choose_releases and (steps := private_sync_every(job, ROUNDS if is_real else math.inf)):
+        job = msgspec.structs.replace(job, sync_every=steps)
+        check_memory(job.protocol, exact_ratio=job.class_ratio is not None)
     bill = checked_bill(job, used, max_shots) if is_real or max_shots else None
     folder = Path(str(out)).expanduser() if out else None
     return RunSettings(job, runtime, folder, devices, max_shots, bill if is_real else None)

@@ -57,15 +57,16 @@ class Batch:
         outcomes = _measure.get()(circuit, labels.reshape(-1, columns), flat, among)
         return outcomes.reshape(angles.shape[:-1])
 
-    def tally(self, circuit: Circuit, settings: Array, shots: int) -> Array:
+    def tally(self, circuit: Circuit, settings: Array, shots: int, *, private: bool = False) -> Array:
         """Spend `shots` on each sample, going round `settings` (1 or repeats, s, parameters).
 
-        Returns how often each outcome came: (labs, repeats, classes, s, outcomes).
+        Returns how often each outcome came: (labs, repeats, classes, s, outcomes). If `private`,
+        no sample's settings depend on any label, so replacing it moves only its own shots.
         """
         columns, count, outcomes = self.labs * self.repeats, settings.shape[1], len(circuit.answers)
         labels = self.labels.reshape(self.steps, columns)
         cells = np.arange(columns) * self.classes + labels
-        firsts = self._first_settings(cells, count, shots)
+        firsts = self._first_settings(cells, count, shots, private)
         table = settings.reshape(-1, circuit.parameters)
         table_start = np.tile(np.arange(len(settings)) * count, columns // len(settings))
         counts = np.zeros(columns * self.classes * count * outcomes, np.uint32)
@@ -78,13 +79,16 @@ class Batch:
             np.add.at(counts, bins.ravel(), np.uint32(1))
         return counts.reshape(self.labs, self.repeats, self.classes, count, outcomes)
 
-    def _first_settings(self, cells: Array, count: int, shots: int) -> Array:
+    def _first_settings(self, cells: Array, count: int, shots: int, private: bool) -> Array:
         """Where each sample starts, given its column × classes + class: (steps, 1 or columns).
 
-        Each class goes round by itself, so that even a rare one covers the settings evenly.
+        Unless `private`, each class goes round by itself, so that even a rare one covers them.
         """
         if shots % count == 0:
             return np.zeros((self.steps, 1), np.intp)
+        if private:
+            start = (self.random().ravel() * count).astype(np.intp)
+            return start + shots * np.arange(self.steps)[:, None]
         next_setting = (self.random(self.classes).ravel() * count).astype(np.intp)
         firsts = np.empty_like(cells)
         for step, cell in enumerate(cells):

@@ -53,6 +53,13 @@ def circuit_rows(circuit: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     return rows
 
 
+def privacy_spent(summary: Mapping[str, Any]) -> str | None:
+    if not (spent := summary.get("privacy")):
+        return None
+    releases = f"{summary['rounds']} release{'s' * (summary['rounds'] != 1)}"
+    return f"ε = {spent['epsilon']:g}, δ = {spent['delta']:g} for each sample, in {releases}"
+
+
 def describe_round(row: Mapping[str, Any]) -> str:
     names = {"angular_distance_mean": "angular distance", "success_probability_mean": "success"}
     scores = [f"{name} {row[key]:.4f}" for key, name in names.items() if row.get(key) is not None]
@@ -76,6 +83,7 @@ def describe_run(result: "RunResult") -> str:
     rows += [
         ("Success", text),
         ("Shots", f"{result.shots:,.0f} per repeat, {summary['repeats']:,} repeats"),
+        *([("Privacy", spent)] if (spent := privacy_spent(summary)) else []),
         *(circuit_rows(circuit) if circuit and circuit["origin"] != "training" else []),
         ("Files", str(result.out)),
     ]

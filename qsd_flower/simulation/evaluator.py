@@ -84,6 +84,7 @@ class Evaluator:
             self.helstrom is not None
             and bloch.lies_in_ry_plane(self.helstrom)
             and self.circuit.is_ry
+            and not protocol.task.is_private
             and not world.noiseless
             and world.preparation is not None
             and len(set(world.preparation.sources)) == 1

@@ -33,7 +33,10 @@ class Case:
 
 
 class Experiment(Settings):
-    """Each row of each panel is run once for each of `series`, on top of `settings`."""
+    """Each row of each panel is run once for each of `series`, on top of `settings`.
+
+    A series that sets all of a panel's columns itself is run once, and drawn as a level.
+    """
 
     study: str
     title: str
@@ -51,7 +54,8 @@ class Experiment(Settings):
         cases = []
         for index, panel in enumerate(self.panels):
             for label, series in (self.series or {"": {}}).items():
-                for row in panel.rows:
+                is_fixed = all(column in series for column in panel.columns)
+                for row in [[series[key] for key in panel.columns]] if is_fixed else panel.rows:
                     varied = dict(zip(panel.columns, row, strict=True))
                     published = varied.pop("published", None), varied.pop("published_sd", None)
                     cases.append(

@@ -46,6 +46,8 @@ class Identities:
         normal.pop("max_shots", None)  # a budget changes no number
         normal |= {part: self._part(config[part]) for part in PARTS}
         normal.pop("problem_declared", None)  # naming the default problem makes no other job
+        if "privacy" in normal:
+            normal["privacy"] = _without(self._job_defaults["privacy"], normal["privacy"])
         noise = config["noise"]
         normal["noise"] = [  # a list, since channels act in order
             [key, _class_name(target), _plain(noise[key])]

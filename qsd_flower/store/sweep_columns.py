@@ -5,6 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from qsd_flower.privacy.settings import Privacy
 from qsd_flower.store.identity import PARTS, Config, digest
 
 Cells = dict[str, Any]  # by dotted key
@@ -14,6 +17,7 @@ FOLLOWS = {
     "method.gradient": ("problem", "problem.file", "problem.priors"),
     "fit_ansatz": ("method", "ansatz"),
 }
+NO_PRIVACY = {"privacy": msgspec.to_builtins(Privacy())}  # what a config without the group means
 
 
 def given_cells(values: Mapping[str, Any], config: Config) -> Cells:
@@ -29,7 +33,7 @@ def given_cells(values: Mapping[str, Any], config: Config) -> Cells:
 
 
 def look_up(config: Config, key: str) -> Any:
-    value: Any = config
+    value: Any = NO_PRIVACY | config
     for part in key.split("."):
         value = value.get(part) if isinstance(value, dict) else None
     return value
@@ -67,6 +71,8 @@ def differing(jobs: Sequence[tuple[Cells, Config, Config]], keys: Sequence[str])
         context = [*own_groups, *FOLLOWS.get(key, FOLLOWS.get(part, ()))]
         if part in PARTS and key != part:
             context += [part, f"{part}.file"]
+        if key == "sync_every" and any(column("privacy.epsilon")):  # releases follow from the rest
+            context += [*found, "privacy.epsilon"]
         if key == "problem.states":  # a file's states hold their priors
             context += ["problem.priors"]
         places = list(zip(*map(column, context), [None] * len(jobs), strict=True))

@@ -19,6 +19,8 @@ from qsd_flower.learning.methods.method import (
     Task,
     target_priors,
 )
+from qsd_flower.learning.methods.noisy_counts import shots_by_setting
+from qsd_flower.learning.methods.noisy_states import states_from_noisy
 from qsd_flower.quantum import reach
 from qsd_flower.quantum.circuit import Circuit, Gate
 from qsd_flower.quantum.optimum import optimal_povm
@@ -40,14 +42,20 @@ class PauliTomography(Method):
         qubits = task.qubits
         settings = np.array([*product(BASIS_ANGLES, repeat=qubits)], np.float32)[:, ::-1]
         settings = settings.reshape(1, 3**qubits, -1)
-        return {"counts": batch.tally(basis_change(qubits), settings, self.shots)}
+        counts = batch.tally(basis_change(qubits), settings, self.shots, private=task.is_private)
+        return {"counts": counts}
 
     def reply_format(self, task: Task) -> Format:
         return {"counts": ((task.repeats, task.classes, 3**task.qubits, 2**task.qubits), np.uint32)}
 
     def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
         counts = state.get("counts", 0) + replies.total("counts")
-        new = {"counts": counts, "priors": target_priors(priors, counts.sum(axis=(2, 3)))}
+        new, seen = {"counts": counts}, counts.sum(axis=(2, 3))
+        if task.is_private:
+            new["shots"] = state.get("shots", 0) + shots_by_setting(replies, self.shots)
+            new["noise"] = np.array(state.get("noise", 0) + replies.noise_variance)
+            seen = new["shots"].sum(axis=2).clip(1)
+        new["priors"] = target_priors(priors, seen)
         return new | _fitted_angles(task, state | new) if task.fit_ansatz else new
 
     def learned(self, task: Task, state: State) -> Learned:
@@ -63,12 +71,14 @@ class PauliTomography(Method):
 
 def _accuracy(state: State) -> float:
     """Numerical error is kept to about a hundredth of the statistical one."""
-    return 0.01 / np.sqrt(state["counts"][0].sum())
+    return 0.01 / np.sqrt(state.get("shots", state["counts"])[0].sum())
 
 
 def _states(task: Task, state: State) -> Array:
     """The estimates of ρ_k: (repeats, classes, d, d). A qudit's lie in its own subspace."""
     counts, size = state["counts"], task.dimension
+    if task.is_private:
+        return states_from_noisy(counts, state["shots"], float(state["noise"]), size)
     parts = chunks(len(counts), counts[0].size, COUNTS_AT_ONCE)
     states = np.concatenate(
         [estimate_states(counts[part], tolerance=_accuracy(state)) for part in parts]

@@ -15,6 +15,7 @@ from qsd_flower.learning.methods.method import (
     Task,
     target_priors,
 )
+from qsd_flower.learning.methods.noisy_counts import shots_by_setting
 from qsd_flower.quantum.bloch import ry_angle
 
 PRIOR_PRECISION = 1.0  # of a Bloch component; it keeps an unseen class maximally mixed
@@ -45,7 +46,8 @@ class PlanarTomography(Method):
         return {"settings": state["settings"][None]}
 
     def train(self, task: Task, batch: Batch, received: Arrays) -> Arrays:
-        return {"counts": batch.tally(task.circuit, received["settings"][0, ..., None], self.shots)}
+        settings = received["settings"][0, ..., None]
+        return {"counts": batch.tally(task.circuit, settings, self.shots, private=task.is_private)}
 
     def reply_format(self, task: Task) -> Format:
         return {"counts": ((task.repeats, task.classes, 2, 2), np.uint32)}
@@ -58,14 +60,18 @@ class PlanarTomography(Method):
         mean = state["vectors"] @ axes.swapaxes(1, 2)
         doubt = _inverse(state["information"]).reshape(-1, 2, 4) @ outer.swapaxes(1, 2)
         precision = 1 / np.minimum(1 - mean**2 + np.sqrt(doubt), 1)
-        added = (precision * (zeros + ones)) @ outer
+        shots = shots_by_setting(replies, self.shots) if task.is_private else zeros + ones
+        if task.is_private:  # zeros − ones has the variance of its shots, and of two noisy totals
+            variance = shots.clip(0) / precision + 2 * replies.noise_variance
+            precision = shots.clip(0) / variance.clip(1e-300)
+        added = (precision * shots) @ outer
         information = state["information"] + added.reshape(-1, 2, 2, 2)
         signal = state["signal"] + (precision * (zeros - ones)) @ axes
-        seen = state["seen"] + (zeros + ones).sum(axis=-1)
+        seen = state["seen"] + shots.sum(axis=-1)
 
         vectors = _fit_in_disc(information, signal)
         covariance = _inverse(information)
-        weights = target_priors(priors, seen) * [1, -1]
+        weights = target_priors(priors, seen.clip(1) if task.is_private else seen) * [1, -1]
         helstrom = np.einsum("rk,rki->ri", weights, vectors)
         theta = ry_angle(*helstrom.T)
 

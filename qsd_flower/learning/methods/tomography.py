@@ -1,5 +1,7 @@
 """`method=tomography`: estimate the states from pooled counts, then solve for the measurement."""
 
+import math
+
 import numpy as np
 
 from qsd_flower.arrays import Array
@@ -16,6 +18,10 @@ from qsd_flower.learning.methods.method import (
 )
 from qsd_flower.learning.methods.pauli_tomography import PauliTomography
 from qsd_flower.learning.methods.planar_tomography import PlanarTomography
+from qsd_flower.learning.methods.noisy_counts import tally_sensitivity
+from qsd_flower.privacy.noise import Sensitivity
+
+MOST_RELEASES = 10
 
 
 class Tomography(Method):
@@ -28,6 +34,21 @@ class Tomography(Method):
 
     def adds(self, task: Task) -> bool:
         return True
+
+    def sensitivity(self, task: Task) -> Sensitivity:
+        (_, _, settings, _), _ = self.reply_format(task)["counts"]
+        return tally_sensitivity(self.shots, settings)
+
+    def releases(self, task: Task, samples: float, noise_variance: float) -> int:
+        """How many rounds suit `samples` in all, if each round adds noise to every total.
+
+        Aiming wastes less of the shots as 1 / rounds, while the noise grows with the rounds.
+        Pauli bases are never aimed.
+        """
+        if not task.circuit.is_ry:
+            return 1
+        ratio = samples * self.shots / max(noise_variance, 1e-9)
+        return max(1, min(round(math.sqrt(ratio) / 4), MOST_RELEASES))
 
     def start(self, task: Task, rng: np.random.Generator) -> State:
         return self._scheme(task).start(task, rng)

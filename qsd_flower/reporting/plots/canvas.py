@@ -27,6 +27,7 @@ LABELS = {
     "clients": "Clients",
     "sync_every": "Steps per round",
     "shots": "Shots",
+    "privacy.epsilon": "Privacy loss ε",
     "faults.labs": "Faulty labs",
     "faults.offset": "Angle error of the faulty labs (rad)",
 }

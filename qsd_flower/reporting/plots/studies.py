@@ -85,6 +85,10 @@ def _agreement(axis: Any, metric: str, x: str, results: Results) -> None:
 def _lines(axis: Any, metric: str, x: str, results: Results) -> None:
     for index, (name, group) in enumerate(groupby(results, lambda result: result[0].series)):
         own = list(group)
+        if len(own) == 1:
+            level = own[0][1].summary[metric]["mean"]
+            axis.axhline(level, color=colour(index), linestyle="--", label=name)
+            continue
         places = [run.shots if x == "samples" else case.varied[x] for case, run in own]
         draw_intervals(axis, places, _points(own, metric), color=colour(index), label=name)
     if None not in (bounds := [run.shot_noise_bound for _, run in own]):

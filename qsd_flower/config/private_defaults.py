@@ -1,0 +1,51 @@
+"""What a run with `privacy.epsilon` does where the user left it open."""
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from qsd_flower.config.composition import Composer
+from qsd_flower.config.costs import open_keys
+from qsd_flower.config.overrides import Values, bare
+from qsd_flower.errors import InputError
+from qsd_flower.federation.job import Job
+from qsd_flower.learning.methods.tomography import Tomography
+
+
+DECIDING = ("privacy", "method", "experiment")
+
+
+def left_open(values: Values, composer: Composer) -> set[str]:
+    """What is to be chosen for the user; nothing, unless the run is private."""
+    config = composer.compose(values)[0]
+    privacy = config.get("privacy")
+    is_private = isinstance(privacy, dict) and privacy.get("epsilon") is not None
+    return open_keys(values, config, composer) if is_private else set()
+
+
+def with_private_method(jobs: Sequence[Values], composer: Composer) -> list[Values]:
+    """If one of `jobs` is private, all take tomography, so that they can be compared."""
+    with suppress(InputError):  # which each job reports for itself
+        if any("method" in left_open(values, composer) for values in _one_for_each_privacy(jobs)):
+            return [{"method": "tomography", **values} for values in jobs]
+    return list(jobs)
+
+
+def _one_for_each_privacy(jobs: Sequence[Values]) -> Iterable[Values]:
+    """The distinct values of the settings that decide it, since a sweep may be long."""
+    parts = [
+        {key: job[key] for key in job if bare(key).partition(".")[0] in DECIDING} for job in jobs
+    ]
+    return {repr(part): part for part in parts}.values()
+
+
+def private_sync_every(job: Job, most_rounds: float) -> int | None:
+    """Every round is a release with noise of its own, so few are best."""
+    protocol, method = job.protocol, job.protocol.learner
+    labs = math.ceil(job.participation * job.clients)
+    noise = protocol.noise(job.privacy.shares(labs))
+    if noise is None or not isinstance(method, Tomography):
+        return None
+    samples = protocol.samples_of_labs
+    rounds = method.releases(job.task, job.participation * samples.sum(), labs * noise.variance)
+    return math.ceil(samples.max() / min(rounds, most_rounds))
