@@ -98,7 +98,9 @@ def sweep(
 
 def sweep_with(values: Values, composer: Composer, on_job: OnJob | None = None) -> SweepResult:
     values = sweep_settings(values, composer)
-    result = run_jobs(with_private_method(expand(values), composer), swept_keys(values), composer, on_job)
+    result = run_jobs(
+        with_private_method(expand(values), composer), swept_keys(values), composer, on_job
+    )
     if any(result.job_ids):
         report(result.out)
     return result

@@ -48,7 +48,9 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--cfg", choices=["job"], help="Hydra's name for --show")
 
     reproduce = command("reproduce", "redo published figures and further studies")
-    studies = "paper (default), extended, larger, budget, methods, faults, privacy; and any key=value"
+    studies = (
+        "paper (default), extended, larger, budget, methods, faults, privacy; and any key=value"
+    )
     reproduce.add_argument("words", nargs="*", metavar="STUDY", help=studies)
     reproduce.add_argument("--out", type=Path, metavar="DIR")
 

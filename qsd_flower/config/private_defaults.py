@@ -11,7 +11,6 @@ from qsd_flower.errors import InputError
 from qsd_flower.federation.job import Job
 from qsd_flower.learning.methods.tomography import Tomography
 
-
 DECIDING = ("privacy", "method", "experiment")
 
 

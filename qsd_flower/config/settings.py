@@ -91,7 +91,9 @@ def resolve(values: Values, config_dir: str | Path | Composer | None = None) -> 
     return settings
 
 
-def from_config(config: Config, devices: Any = None, *, choose_releases: bool = False) -> RunSettings:
+def from_config(
+    config: Config, devices: Any = None, *, choose_releases: bool = False
+) -> RunSettings:
     """From a whole config, and the device objects that were given beside it."""
     fields = {key: value for key, value in config.items() if key != "user_code"}
     spec = convert(fields.pop("runtime", None), dict[str, Any], "runtime")

@@ -57,7 +57,9 @@ class Batch:
         outcomes = _measure.get()(circuit, labels.reshape(-1, columns), flat, among)
         return outcomes.reshape(angles.shape[:-1])
 
-    def tally(self, circuit: Circuit, settings: Array, shots: int, *, private: bool = False) -> Array:
+    def tally(
+        self, circuit: Circuit, settings: Array, shots: int, *, private: bool = False
+    ) -> Array:
         """Spend `shots` on each sample, going round `settings` (1 or repeats, s, parameters).
 
         Returns how often each outcome came: (labs, repeats, classes, s, outcomes). If `private`,
