@@ -4,20 +4,23 @@ import json
 import os
 import shutil
 import subprocess
-import time
 import uuid
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tapping
+import yaml
 from local_image import IMAGE, build_image
 from support import CHECKOUT, random_states, sample_counts, write_counts
+from tapping import Wiretap, wait_for
 
 import qsd_flower
 from qsd_flower.deploy.keys import node_key_pair
+from qsd_flower.deploy.layout import write_federation
 
 pytestmark = [pytest.mark.slow, pytest.mark.containers]
-LONG = ["device=numpy", "method.gradient=two_shot", "samples=400"]  # 80 rounds
+LONG = ["device=numpy", "method.gradient=two_shot", "samples=80"]  # 16 rounds
 PROBE = """
 import httpx, socket, ssl, sys
 trusted = ssl.create_default_context(cafile="/lab/ca.crt")
@@ -31,13 +34,6 @@ def call(*command, **options):
     return subprocess.run(
         command, check=True, stdout=subprocess.PIPE, text=True, **options
     ).stdout.strip()
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 class Federation:
@@ -60,6 +56,13 @@ class Federation:
         command = [CHECKOUT / "docker/federation", *words]
         return subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL)
 
+    def tap(self, labs=(), **orders):
+        """From the next `up` on, the server and these `labs` run with a wiretap."""
+        tapped = {"environment": {"PYTHONPATH": "/tap"}, "volumes": ["./tap:/tap"]}
+        services = dict.fromkeys(["server", *(f"lab-{lab}" for lab in labs)], tapped)
+        (self.folder / "docker-compose.override.yaml").write_text(yaml.dump({"services": services}))
+        self.wiretap = Wiretap(self.folder / "tap", **orders)
+
     def rounds_done(self):
         return len(list(self.folder.glob("state/qsd-flower/*/round-*")))
 
@@ -72,12 +75,18 @@ class Federation:
 
 
 @pytest.fixture(scope="module")
-def written(tmp_path_factory):
-    """The federation's folder, after the one command has made it and run a job from cold."""
+def new_federation(tmp_path_factory):
     build_image()
-    federation = Federation(tmp_path_factory.mktemp(f"qsd{uuid.uuid4().hex[:8]}"))
+    return lambda: Federation(tmp_path_factory.mktemp(f"qsd{uuid.uuid4().hex[:8]}"))
+
+
+@pytest.fixture(scope="module")
+def written(new_federation):
+    """The federation's folder, after the one command has made it and run a job from cold."""
+    federation = new_federation()
     assert federation.start("run", "samples=15", "out=outputs/first").wait() == 0
     assert federation.compose("ps", "-q") == ""
+    federation.tap()
     yield federation
     federation.compose("down", "--remove-orphans")
 
@@ -87,7 +96,16 @@ def federation(written):
     written.compose("up", "-d")
     for stale in written.folder.glob("state/qsd-flower/*"):
         shutil.rmtree(stale)
+    (written.wiretap.folder / "await").unlink(missing_ok=True)
     return written
+
+
+def test_the_server_sees_only_exact_sums_with_a_lab_killed_at_each_stage(new_federation):
+    own = new_federation()
+    write_federation(own.folder, labs=tapping.LABS, remote=0, host=None, port=8443, image=IMAGE)
+    own.tap(tapping.KILLS, kills=tapping.KILLS, stay_dead=True)
+    assert own.start("run", *tapping.JOB, tapping.QUORUM, "out=outputs/masked").wait() == 0
+    tapping.check_that_only_sums_show(own.wiretap, own.result("masked"))
 
 
 def test_one_seed_gives_the_same_numbers(written):
@@ -144,12 +162,13 @@ def test_an_unregistered_key_is_refused(federation):
 @pytest.mark.parametrize("fault", ["killed", "cut_off"])
 def test_a_run_outlasts_a_lab_and_takes_it_back(federation, fault):
     lab, network = federation.container("lab-1"), f"{federation.folder.name}_labs"
-    running = federation.start("run", *LONG, "samples=750", f"out=outputs/{fault}")
+    running = federation.start("run", *LONG, f"out=outputs/{fault}")
     federation.wait_for_rounds(3)
     call(
         "docker", *(["kill", lab] if fault == "killed" else ["network", "disconnect", network, lab])
     )
     federation.wait_for_rounds(3)
+    (federation.wiretap.folder / "await").write_text("3")  # or the run would end without it
     call("docker", *(["start", lab] if fault == "killed" else ["network", "connect", network, lab]))
     assert running.wait() == 0
     result = federation.result(fault)
@@ -160,19 +179,19 @@ def test_a_run_outlasts_a_lab_and_takes_it_back(federation, fault):
 
 
 def test_a_run_resumes_after_the_server_is_killed(federation):
-    words = ["run", *LONG, "samples=150", "runtime.quorum=1", "out=outputs/resumed"]
-    running = federation.start(*words)
+    words = ["run", *LONG, "runtime.quorum=1", "out=outputs/resumed"]
+    server, running = federation.container("server"), federation.start(*words)
     federation.wait_for_rounds(5)
-    call("docker", "kill", federation.container("server"))
+    call("docker", "kill", server)
     assert running.wait() != 0
-    assert 5 <= federation.rounds_done() < 30
+    assert 5 <= federation.rounds_done() < 14
     first_round = next(federation.folder.glob("state/qsd-flower/*/round-1"))
     written_at = first_round.stat().st_mtime_ns
     resumed = federation.start(*words)
     federation.wait_for_rounds(2)
     assert first_round.stat().st_mtime_ns == written_at
     assert resumed.wait() == 0
-    unbroken = qsd_flower.run(*LONG, samples=150, clients=3)
+    unbroken = qsd_flower.run(*LONG, clients=3)
     assert federation.result("resumed").rounds.equals(unbroken.rounds)
 
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+from tapping import wait_for
 
 import qsd_flower
 from qsd_flower.deploy.keys import node_key_pair
@@ -54,13 +55,6 @@ connect(pathlib.Path(sys.argv[1]).resolve(), sys.argv[2])
 """
 
 
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @contextmanager
 def process(*command, log="lab.log"):
     with Path(log).open("ab") as output, subprocess.Popen(command, stderr=output) as started:
@@ -85,7 +79,7 @@ def federation(tmp_path, monkeypatch):
 
     def write(device):
         port = free_port()
-        own = {"partition-id": 0, "seed": 7, "device": device}
+        own = {"partition-id": 0, "seed": 7, "share_replies": True, "device": device}
         write_credentials(tmp_path, [own], address=f"127.0.0.1:{port}")
         (BUNDLE / "apparatus.py").write_text(DEVICES)
         (BUNDLE / "taken").touch()

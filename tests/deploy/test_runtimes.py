@@ -126,6 +126,7 @@ def test_a_deployed_lab_holds_to_its_node_toml(tmp_path, monkeypatch):
     monkeypatch.setenv("FLWR_HOME", str(tmp_path))
     port = free_port()
     own = {"partition-id": 0, "samples": 10, "shots": 100, "components": ["modest"]}
+    own["share_replies"] = True  # a lone lab's sum is its reply
     write_credentials(tmp_path, [own], address=f"127.0.0.1:{port}")
     Path("labs/lab-0/calibrate.py").write_text(
         "from qsd_flower.devices.born import NumpyDevice\n"
