@@ -16,6 +16,7 @@ from pathlib import Path
 import baselines
 import numpy as np
 import numpy_script
+import secure_sums
 import stock_flower
 from measure import Row, against, command, duration, hardware, seconds
 from qiskit.quantum_info import random_density_matrix
@@ -243,29 +244,51 @@ def fit() -> Iterator[Row]:
     yield Row("Ten times the rows", f"{growth:.1f}x the time", "12x at most", growth < 12)
 
 
+def seconds_per_round(*words: str) -> float:
+    """After the first round, which pays for start-up."""
+    ends = []
+    qsd_flower.run(*words, on_round=lambda _: ends.append(time.perf_counter()))
+    return float(np.diff(ends).mean())
+
+
 def runtimes() -> Iterator[Row]:
     """Time per round of the default job on Aer. The baseline is an empty stock Flower app."""
     for runtime, nodes in [("deployment", 3), ("deployment", 10), ("simulation", 10)]:
-        simulated, ends = runtime == "simulation", {}
+        simulated = runtime == "simulation"
         with private_ray() if simulated else contextlib.nullcontext():
             stock = stock_flower.seconds_per_round(
                 Path(f"{runtime}{nodes}"), nodes, 20 if simulated else 4, simulation=simulated
             )
+        words = f"runtime={runtime} clients={nodes} privacy.masks=false"
+        yield against(f"`{words}`", stock, seconds_per_round(*words.split()))
+    yield against("`runtime=inprocess`, against the stock simulation", stock, seconds_per_round())
 
-        def note(row: dict, ends: dict = ends) -> None:
-            ends[row["round"]] = time.perf_counter()
 
-        qsd_flower.run(runtime=runtime, clients=nodes, on_round=note)
-        yield against(f"`runtime={runtime} clients={nodes}`", stock, (ends[20] - ends[1]) / 19)
-    qsd_flower.run(on_round=note)
-    yield against(
-        "`runtime=inprocess`, against the stock simulation", stock, (ends[20] - ends[1]) / 19
+def masks() -> Iterator[Row]:
+    """A round of 10 labs, after the first, which also exchanges the lasting keys.
+
+    CPU time is that of the server and all labs on an in-process grid, against Flower's SecAgg+ with
+    10 shares, the same threshold of 6 and the same length. Ours includes training on `device=numpy`
+    and scoring; Flower's clients train nothing.
+    """
+    for words in ("method=fedavg", "method=tomography repeats=1000"):
+        ours, length = secure_sums.own_round(*words.split())
+        stock = secure_sums.secaggplus_round(length)
+        yield against(f"CPU time, `{words}`: {length:,} numbers", stock, ours)
+    plain, masked = (
+        seconds_per_round("runtime=deployment", f"privacy.masks={on}") for on in ("false", "true")
+    )
+    yield Row(
+        "`runtime=deployment`, `privacy.masks=false` → `true`",
+        f"{duration(plain)} → {duration(masked)} ({masked / plain:.1f}x)",
+        "2.5x at most",
+        masked <= 2.5 * plain,
     )
 
 
 SECTIONS = {
     section.__name__: section
-    for section in (paper, script, shots, scaling, sweeps, solve, fit, runtimes)
+    for section in (paper, script, shots, scaling, sweeps, solve, fit, runtimes, masks)
 }
 
 if __name__ == "__main__":
