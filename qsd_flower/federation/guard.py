@@ -107,10 +107,8 @@ class Guard:
         """The reply to a stage of secure aggregation."""
         session, asked = self._load(is_simulated), self.config[MASKS]
         stage: Stage = unpack(asked, Stage)
-        key = digest(asked, session.member.serial)
-        if isinstance(stage, Hello) or session.last[0] != key:
-            answer = pack(self._advance(session, stage))
-            session.last = digest(asked, session.member.serial), answer
+        if isinstance(stage, Hello) or session.last[0] != digest(asked):
+            session.last = digest(asked), pack(self._advance(session, stage))
             self._save(session)
         record = ConfigRecord({MASKS: session.last[1]})
         return Message(RecordDict({CONFIG: record}), reply_to=self.message)
@@ -124,9 +122,7 @@ class Guard:
             return member.offer(stage, terms, self.policy.pinned)
         if given.bound not in ([], stage.survivors):
             raise _second_sum(given.bound)
-        answer = (
-            member.confirm(stage.survivors) if isinstance(stage, Confirm) else member.reveal(stage)
-        )
+        answer = member.confirm(stage) if isinstance(stage, Confirm) else member.reveal(stage)
         given.bound = stage.survivors
         if given.subject and (record := self._record(given.subject)):
             record.parent.mkdir(parents=True, exist_ok=True)

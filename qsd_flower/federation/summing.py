@@ -119,11 +119,12 @@ class Adder:
         self, group: Group, survivors: list[int], inbox: Inbox
     ) -> dict[int, dict[int, bytes]]:
         """The shares that a threshold of labs reveal."""
-        signatures: dict[int, bytes] = {}
+        asked, signatures = survivors, dict[int, bytes]()
         if len(survivors) < len(group.cards):
-            signatures = self._stage(masks.Confirm(survivors), survivors, bytes, inbox)
-        asked = sorted(signatures) if len(survivors) < len(group.cards) else survivors
-        revealed = self._stage(masks.Reveal(survivors, signatures), asked, Revealed, inbox)
+            signatures = self._stage(masks.Confirm(group.serial, survivors), asked, bytes, inbox)
+            asked = list(signatures)
+        reveal = masks.Reveal(group.serial, survivors, signatures)
+        revealed = self._stage(reveal, asked, Revealed, inbox)
         whole = [lab for lab, own in revealed.items() if own.shares.keys() == group.cards.keys()]
         if len(whole) < group.threshold:
             raise FederationError(

@@ -76,12 +76,14 @@ class Offers(Settings):
 
 
 class Confirm(Settings, tag=True):
+    serial: int
     survivors: list[int]
 
 
 class Reveal(Settings, tag=True):
     """If every lab survived, no key is revealed, and so no `signatures` are needed."""
 
+    serial: int
     survivors: list[int]
     signatures: dict[int, bytes]
 

@@ -10,6 +10,7 @@ from qsd_flower.errors import Refusal
 from qsd_flower.privacy import primitives
 from qsd_flower.privacy.masks import (
     Card,
+    Confirm,
     Group,
     Offer,
     Offers,
@@ -93,9 +94,9 @@ class Member(msgspec.Struct):
         masks = pair_masks(self.lab, own.secret, keys, topic, len(words))
         return words + masks + primitives.expand(own.self_mask, len(words))
 
-    def confirm(self, survivors: list[int]) -> bytes:
-        own = self.open_sum
-        if not own.topic or self.lab not in survivors:
+    def confirm(self, request: Confirm | Reveal) -> bytes:
+        own, survivors = self.open_sum, request.survivors
+        if request.serial != self.serial or not own.topic or self.lab not in survivors:
             raise Refusal("this lab is not one of the sum's survivors")
         if survivors != sorted(own.held.keys() & survivors) or len(survivors) < own.group.threshold:
             raise Refusal(f"a sum needs {own.group.threshold} of its group, got {len(survivors)}")
@@ -106,7 +107,7 @@ class Member(msgspec.Struct):
 
     def reveal(self, request: Reveal) -> Revealed:
         """Never both shares of one lab: so a reply that comes after its lab was dropped is safe."""
-        self.confirm(request.survivors)
+        self.confirm(request)
         own, survivors = self.open_sum, set(request.survivors)
         is_whole = len(survivors) == len(own.held)
         if not is_whole:

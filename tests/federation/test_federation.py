@@ -17,6 +17,8 @@ from qsd_flower.federation.strategy import MeasurementFedAvg
 from qsd_flower.federation.training import make_strategy
 from qsd_flower.federation.wire import from_record, pack, to_record
 
+PLAIN = "privacy.masks=false"
+
 
 def test_they_are_flowers_classes():
     assert issubclass(LabClient, NumPyClient)
@@ -116,7 +118,7 @@ def failed(replies):
     ],
 )
 def test_an_unfit_reply_is_dropped_and_logged(tamper, reason):
-    rounds, warnings = federate(tamper=tamper)
+    rounds, warnings = federate(PLAIN, tamper=tamper)
     assert [event.labs for event in rounds] == [[0, 1, 2], [0, 2], [0, 1, 2]]
     assert "dropped a reply from lab-1" in warnings
     assert reason in warnings

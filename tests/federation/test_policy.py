@@ -288,6 +288,6 @@ def test_a_lab_on_a_queue_refuses_hundreds_of_jobs_unless_it_set_a_limit(caplog)
 
 def test_a_simulator_with_its_own_noise_is_not_scored_on_the_servers_states():
     order = order_of("clients=1", "method=tomography", "sigma=0", "samples=400", "sync_every=200")
-    grid = InProcessGrid(labs_app(), [{"partition-id": 0, "noise.p": 0.375}])
+    grid = InProcessGrid(labs_app(), [{"partition-id": 0, "noise.p": 0.375, "share_replies": True}])
     result = train(order, grid, lambda _: None)
     assert result.measured.success.mean() == pytest.approx(0.5 + 2**0.5 / 8, abs=0.025)
