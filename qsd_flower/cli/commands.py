@@ -159,6 +159,12 @@ def deploy(arguments: Namespace) -> int:
         }
         write_federation(arguments.folder, **options)
         print(f"Wrote a federation of {arguments.labs} labs to {arguments.folder}")
+    elif arguments.step == "fingerprint":
+        from qsd_flower.federation.policy import read_policy
+        from qsd_flower.privacy.identity import lasting_fingerprint
+
+        policy = read_policy(arguments.folder / "node.toml")
+        print(lasting_fingerprint(arguments.folder / policy.mask_key))
     elif arguments.step == "server":
         from qsd_flower.deploy import superlink
 

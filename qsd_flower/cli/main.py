@@ -116,6 +116,8 @@ def _add_deploy(deploy: argparse.ArgumentParser) -> None:
     lab = steps.add_parser("lab", help="run a lab's SuperNode from its bundle")
     lab.add_argument("folder", type=Path, metavar="BUNDLE")
     lab.add_argument("--server", metavar="HOST:PORT", help="in place of the bundle's server.txt")
+    key = steps.add_parser("fingerprint", help="print what other labs pin this one by, in peers")
+    key.add_argument("folder", type=Path, metavar="BUNDLE")
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -23,6 +23,10 @@ NODE_HELP = """\
 #   shots = 12000                  the most in one run; by default 150 for each of those samples
 #   memory_mb = 2000               the most that a run's arrays may need here
 #   components = ["my_parts"]      modules or classes, beyond qsd-flower's, that a run may name
+#   peers = ["…", "…"]             what `qsd-flower deploy fingerprint` prints at the other labs
+#   min_labs = 3                   the fewest labs in a sum; by default 2
+#   epsilon = 3                    demands differential privacy, and is the budget over all runs
+#   share_replies = true           lets the server see this lab's own reply, with no mask
 """
 
 

@@ -172,7 +172,7 @@ class MeasurementFedAvg(FedAvg):
             layout | {SHOTS: (self.shots.shape, np.uint64)},
             self._inbox,
             step=self.round,
-            shares=self._shares if self.task.is_private else 1,
+            shares=self._shares,
         )
         shots = total.arrays.pop(SHOTS).astype(np.uint64)
         samples = np.array(list(map(self._steps, total.labs)))

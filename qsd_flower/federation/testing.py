@@ -99,8 +99,8 @@ def _ask(
         return Message(RecordDict({CONFIG: told}), node, action, group_id=TEST)
 
     if strategy.is_masked:
-        step, needed = order.protocol.rounds + 1, shares if strategy.task.is_private else 1
-        return strategy.adder.add(request, labs, layout, inbox, step=step, shares=needed), None
+        step = order.protocol.rounds + 1
+        return strategy.adder.add(request, labs, layout, inbox, step=step, shares=shares), None
     replies = roster.grid.send_and_receive(map(request, labs), timeout=order.patience.round_timeout)
     by_node = inbox.read(replies, asked, TEST, lambda reply, _labs: checked_arrays(reply, layout))
     tallies = {asked[node][0]: tally for node, tally in by_node.items()}

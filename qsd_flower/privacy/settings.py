@@ -24,4 +24,5 @@ class Privacy(Settings):
 
     def shares(self, labs: int) -> int:
         """Into how many shares the noise is cut, in a sum over `labs`."""
-        return max(1, math.ceil(self.honest * labs - 1e-9)) if self.masks else 1
+        is_shared = self.masks and self.epsilon is not None
+        return max(1, math.ceil(self.honest * labs - 1e-9)) if is_shared else 1

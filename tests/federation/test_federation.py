@@ -69,7 +69,7 @@ def test_flowers_stock_mods_work_on_our_client():
 
 def test_flowers_stock_wrappers_work_on_our_strategy():
     grid = InProcessGrid(labs_app(), [{"partition-id": lab} for lab in range(3)])
-    strategy = make_strategy(order_of(), grid, print)
+    strategy = make_strategy(order_of(PLAIN), grid, print)
     wrapped = DifferentialPrivacyServerSideFixedClipping(strategy, 0.0, 0.01, 3)
     (theta,) = wrapped.start(grid, strategy.instructions(), 3).arrays.to_numpy_ndarrays()
     assert theta.shape == (1, 4, 1)

@@ -173,6 +173,7 @@ def test_the_cap_holds_when_a_method_understates_or_a_round_is_asked_again():
             call_next(message, context)
 
     own = {"partition-id": 0, "device._target_": "bench.Recorder", "shots": 100}
+    own["share_replies"] = True
     for words, mods in [
         ("method._target_=bench.Modest samples=25", []),
         ("samples=5", [ask_again]),
