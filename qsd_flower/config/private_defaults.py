@@ -46,5 +46,6 @@ def private_sync_every(job: Job, most_rounds: float) -> int | None:
     if noise is None or not isinstance(method, Tomography):
         return None
     samples = protocol.samples_of_labs
-    rounds = method.releases(job.task, job.participation * samples.sum(), labs * noise.variance)
+    # Samples that go unused count too, since more rounds then reach more of the labs.
+    rounds = method.releases(job.task, samples.sum(), labs * noise.variance)
     return math.ceil(samples.max() / min(rounds, most_rounds))

@@ -89,7 +89,7 @@ def _runs(folder: Path, rows: list[dict[str, Any]], keys: list[str]) -> list[Sec
     ]
     spent = [describe.privacy_spent(read_stored(row["folder"] / "summary.json")) for row in rows]
     if any(spent):
-        table = [[*line, text] for line, text in zip(table, ["Privacy", *spent], strict=True)]
+        table = [[*line, one or "–"] for line, one in zip(table, ["Privacy", *spent], strict=True)]
     first = rows[0]["folder"]
     labels = ", ".join(load_run(first).summary["labels"])
     states = f"The first job's config.yaml. Its states are {labels}."

@@ -33,6 +33,7 @@ def test_the_gaussian_spends_delta(run):
         ({"samples": 1000}, 4),
         ({"samples": 1000, "privacy.masks": False}, 2),
         ({"samples": 1000, "problem": "trine"}, 1),
+        ({"participation": 0.3}, 2),
         ({"sync_every": 5}, 20),
         ({"device": "files"}, 1),
         ({"device": "files", "privacy.epsilon": 100}, 3),
