@@ -20,7 +20,7 @@ from qsd_flower.learning.batch import Batch, Measure, measuring
 from qsd_flower.learning.bill import MANY_JOBS, bill_for
 from qsd_flower.learning.methods.method import Arrays
 from qsd_flower.learning.protocol import Protocol, steps_in_round
-from qsd_flower.privacy.noise import Noise
+from qsd_flower.privacy.noise import Noise, check_sampler
 
 log = logging.getLogger(__name__)
 
@@ -136,6 +136,8 @@ class LabClient(NumPyClient):
 
     def _check_privacy(self) -> None:
         protocol, is_simulated = self.protocol, self.is_simulated
+        if protocol.task.is_private and not is_simulated:
+            check_sampler()
         if not protocol.privacy.masks:
             self.policy.require_sharing("its reply, with no mask", is_simulated=is_simulated)
         if not protocol.learner.adds(protocol.task):

@@ -30,7 +30,9 @@ def unpack(data: Any, kind: Any) -> Any:
 
 
 def to_record(arrays: Arrays) -> ArrayRecord:
-    return ArrayRecord({name: FlowerArray(np.asarray(array)) for name, array in arrays.items()})
+    return ArrayRecord(
+        {name: FlowerArray(np.asarray(array, order="C")) for name, array in arrays.items()}
+    )
 
 
 def from_record(record: ArrayRecord) -> Arrays:

@@ -91,7 +91,7 @@ def test_the_sum_is_exact_with_a_lab_lost_at_each_stage(method, lost, first_miss
 def test_half_of_the_labs_may_go_at_once():
     lost = losing(lab0="round 2", lab1="round 2", lab2="round 2")
     assert federate(labs=6, before=lost)[0][1].labs == [3, 4, 5]
-    with pytest.raises(FederationError, match="round 2: .* quorum is not met"):
+    with pytest.raises(FederationError, match=r"round 2: .* quorum is not met"):
         federate(labs=5, before=lost)
 
 
@@ -162,7 +162,7 @@ def test_pinned_labs_take_only_each_other(capsys):
         prints.append(capsys.readouterr().out.strip())
     own = {lab: {"mask_key": f"lab-{lab}/mask.key", "peers": prints} for lab in range(3)}
     assert federate(labs=3, own=own)[0][-1].labs == [0, 1, 2]
-    with pytest.raises(Refusal, match="lab-2, .* not among this lab's peers"):
+    with pytest.raises(Refusal, match=r"lab-2, .* not among this lab's peers"):
         federate(labs=3, own=own | {2: {}})
     with pytest.raises(InputError, match="32 hexadecimal digits"):
         make_policy({"partition-id": 0, "peers": prints[0][:-1]})

@@ -75,7 +75,7 @@ def test_a_swapped_key_is_refused():
     def offer_with(card, pins):
         one.labs[0].offer(replace(one.group, cards=one.group.cards | {2: card}), Terms(), pins)
 
-    with pytest.raises(Refusal, match="lab-2, .* is not among this lab's peers"):
+    with pytest.raises(Refusal, match=r"lab-2, .* is not among this lab's peers"):
         offer_with(forged, pinned)
     with pytest.raises(Refusal, match="lab-2 did not sign"):
         offer_with(replace(one.group.cards[2], channel=forged.channel), pinned)
