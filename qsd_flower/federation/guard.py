@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from flwr.app import ConfigRecord, Context, Message, MetricRecord, RecordDict
+from flwr.app import ConfigRecord, Context, Message, MessageType, MetricRecord, RecordDict
 
 from qsd_flower.devices.journal import Journal
 from qsd_flower.errors import Refusal
-from qsd_flower.federation.messages import ARRAYS, CONFIG, MASKS, METRICS, topic_of
+from qsd_flower.federation.messages import ARRAYS, CONFIG, COUNTS, MASKS, METRICS, topic_of
 from qsd_flower.federation.policy import LabPolicy
 from qsd_flower.federation.waiting import lab_names
 from qsd_flower.federation.wire import from_record, pack, to_record, unpack
@@ -25,6 +25,7 @@ from qsd_flower.privacy.noise import Spent
 from qsd_flower.privacy.primitives import digest
 
 SESSION = "session"
+FIT = f"{MessageType.TRAIN}.{COUNTS}"
 
 
 def arrays_of(reply: Message) -> Arrays:
@@ -88,7 +89,7 @@ class Guard:
             self._check_group(session, release)
         else:
             self.policy.require_sharing("its own reply", is_simulated=is_simulated)
-            if release.shares > 1 and not self.policy.trust_server:
+            if release.shares > 1:
                 raise Refusal("with no mask, a lab must add all of the noise")
         self._due(session, release.spent)
         if not (is_masked or release.spent):
@@ -147,7 +148,7 @@ class Guard:
 
     def _once(self, session: _Session, release: Release, produce: Callable[[], Message]) -> Message:
         given, topic = session.given, topic_of(self.message)
-        protocol = digest(self.config.get("protocol"))
+        protocol = digest(self.config.get("protocol"), self.message.metadata.message_type == FIT)
         if (release.step, topic) != (given.step, given.topic):
             if release.step <= given.step or session.protocol not in (b"", protocol):
                 raise Refusal("the server asks twice for the same samples")
@@ -191,6 +192,8 @@ class Guard:
         kept: Any = self.context.state.config_records.get(SESSION, ConfigRecord()).get(SESSION)
         for packed in filter(None, [self.journal.read(SESSION), kept]):
             if (session := unpack(packed, _Session)).member.run == self.run:
+                if session.is_simulated != is_simulated:
+                    raise Refusal("the server has changed the run's device")
                 return session
         identity = own_secret(Path(self.policy.mask_key))
         return _Session(Member(self.policy.partition_id, self.run, identity), is_simulated)

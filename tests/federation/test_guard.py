@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from federating import labs_app, order_of
-from flwr.app import Error, Message
+from flwr.app import ConfigRecord, Error, Message, RecordDict
 
 from qsd_flower.cli.main import main
 from qsd_flower.errors import FederationError, InputError, Refusal
 from qsd_flower.federation.grids import InProcessGrid
 from qsd_flower.federation.policy import make_policy
 from qsd_flower.federation.server_app import serve
-from qsd_flower.federation.wire import unpack
-from qsd_flower.privacy.masks import Stage, Standing
+from qsd_flower.federation.wire import pack, unpack
+from qsd_flower.privacy.masks import Hello, Stage, Standing
 from qsd_flower.simulation.evaluator import Scores
 
 PRIVATE = ["method=tomography", "privacy.epsilon=1", "sync_every=5"]
@@ -204,3 +204,17 @@ def test_too_little_noise_is_never_opened():
         federate(*PRIVATE, "privacy.honest=1", before=losing(lab1="round 2"))
     with pytest.raises(FederationError, match="need 6 labs in a sum, and there are 5"):
         federate(*PRIVATE, own={0: {"colluders": 3}})
+
+
+def test_keys_made_for_simulated_data_do_not_serve_for_real_data():
+    simulated, real = (order_of(f"device={name}").protocol for name in ("numpy", "files"))
+    grid = InProcessGrid(labs_app(), [{"partition-id": 0}])
+
+    def greet(protocol):
+        told = {"run": b"one", "protocol": pack(protocol), "masks": pack(Hello())}
+        message = Message(RecordDict({"config": ConfigRecord(told)}), 2, "query.masks")
+        grid.send_and_receive([message])
+
+    greet(simulated)
+    with pytest.raises(Refusal, match="changed the run's device"):
+        greet(real)
