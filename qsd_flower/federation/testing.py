@@ -131,5 +131,5 @@ def _under_noise(counts: Array, meanings: Array, priors: Array, variance: float)
     exact = measured_success(
         np.diag(chance * total) + np.roll(np.diag((1 - chance) * total), 1, axis=1), priors
     )
-    below, above = np.hypot(np.subtract(exact.ci95, exact.success), blur)
+    below, above = np.hypot(np.subtract(exact.ci95, exact.success), blur).tolist()
     return Measured(success, (max(exact.success - below, 0.0), min(exact.success + above, 1.0)))
