@@ -1,5 +1,6 @@
 """CPU time of a securely aggregated round, of the server and all labs, on an in-process grid."""
 
+import copy
 import logging
 import tempfile
 import time
@@ -21,11 +22,18 @@ from qsd_flower.simulation.evaluator import Scores
 LABS = 10
 
 
+class CopyingGrid(InProcessGrid):
+    """Each node gets its own copy, as over a wire: SecAgg+ consumes the message that it reads."""
+
+    def push_messages(self, messages: Iterable) -> Iterable[str]:
+        return super().push_messages(map(copy.deepcopy, messages))
+
+
 def own_round(*words: str) -> tuple[float, int]:
     """Seconds, with the labs' training and the server's scoring; and the masked vector's length."""
     ends, lengths = [], set()
 
-    class Grid(InProcessGrid):
+    class Grid(CopyingGrid):
         def pull_messages(self, message_ids: Iterable[str]) -> list:
             replies = list(super().pull_messages(message_ids))
             if record := replies[0].content.array_records.get(ARRAYS):
@@ -73,7 +81,7 @@ def secaggplus_round(length: int, rounds: int = 4) -> float:
         return Client(context).to_client()
 
     app = ClientApp(client_fn, mods=[secaggplus_mod])
-    grid = InProcessGrid(app, [{"partition-id": lab} for lab in range(LABS)])
+    grid = CopyingGrid(app, [{"partition-id": lab} for lab in range(LABS)])
     start = ndarrays_to_parameters([np.zeros(length)])
     strategy = FedAvg(fraction_evaluate=0, initial_parameters=start, evaluate_fn=note)
     context = Context(grid.run.run_id, 0, {}, RecordDict(), {})

@@ -11,6 +11,7 @@ from flwr.proto.message_pb2 import Message as Proto
 from scipy.stats import binom
 
 import qsd_flower
+from qsd_flower.federation import inprocess
 from qsd_flower.federation.grids import InProcessGrid
 from qsd_flower.federation.messages import ARRAYS, CONFIG, MASKS, Introduction
 from qsd_flower.federation.schedule import Schedule
@@ -56,7 +57,10 @@ def is_uniform(words):
     """Exact binomial tests of each of the 64 bits and 256 byte values, with Bonferroni's bound."""
     octets = np.ascontiguousarray(words).view(np.uint8)
     ones = np.unpackbits(octets).reshape(-1, 64).sum(axis=0)
-    tallies = [(ones, words.size, 1 / 2), (np.bincount(octets, minlength=256), octets.size, 1 / 256)]
+    tallies = [
+        (ones, words.size, 1 / 2),
+        (np.bincount(octets, minlength=256), octets.size, 1 / 256),
+    ]
     tails = [np.minimum(binom.cdf(k, n, p), binom.sf(k - 1, n, p)).min() for k, n, p in tallies]
     return min(tails) > FALSE_ALARMS / (2 * (64 + 256))
 
@@ -87,7 +91,7 @@ def run_in_process(survivors):
         return replies
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("qsd_flower.federation.bench.hosts_blocks", lambda _: False)
+        patch.setattr(inprocess, "blocks_of_labs", lambda *_: np.arange(LABS)[:, None])
         patch.setattr(Schedule, "labs", lambda _, round_: survivors[round_])
         patch.setattr(InProcessGrid, "pull_messages", record)
         return qsd_flower.run(*JOB), received
