@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import qsd_flower
+import qsd_flower.federation  # turns off Flower's telemetry, before any test imports Flower
 from qsd_flower.cli.main import main
 
 
