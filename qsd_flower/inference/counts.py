@@ -1,11 +1,11 @@
 """A lab's measured counts."""
 
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import dataclass
 
 from qsd_flower.arrays import Array
-from qsd_flower.inference.plan import Outline, Plan, outline_of, over_labels, statistics_of
+from qsd_flower.errors import InputError
+from qsd_flower.inference.plan import Outline, Plan, outline_of, over_labels
+from qsd_flower.inference.sums import ACCIDENTALS
 from qsd_flower.quantum.designs import Design
 
 
@@ -23,18 +23,13 @@ class Counts:
     readout: tuple[Array, ...] | None = None
 
     def outline(self) -> Outline:
-        """What the lab discloses before its counts."""
         return outline_of(self)
 
-    def statistics(self, plan: Plan, rng: np.random.Generator) -> dict[str, Array]:
-        """The lab's reply: its counts, split at random into folds.
-
-        A count's fraction goes to one fold as a lighter shot, so none is rounded up or away.
-        """
-        whole = self.table.astype(np.int64)
-        reply = statistics_of(replace(self, table=whole), plan, rng)
-        if (fractions := over_labels(self.table - whole, self.labels, plan.labels)).any():
-            folds = np.arange(len(reply["counts"]))[:, None, None]
-            chosen = rng.integers(len(folds), size=fractions.shape)
-            reply["counts"] = reply["counts"] + fractions * (chosen == folds)
-        return reply
+    def statistics(self, plan: Plan) -> dict[str, Array]:
+        """What the lab adds to its group's sum: (the plan's labels, rows)."""
+        if plan.dimension != self.design.dimension or not set(self.labels) <= set(plan.labels):
+            raise InputError("the fit's labels or dimension are not those of this lab's counts")
+        own = {"counts": self.table}
+        if self.design.background is not None:
+            own[ACCIDENTALS] = self.design.background
+        return {name: over_labels(values, self.labels, plan.labels) for name, values in own.items()}

@@ -32,15 +32,20 @@ class _Comparison:
     reduced_chi_square: float
 
 
-def find_disagreements(pool: Pool, tables: Sequence[Array]) -> list[Disagreement]:
-    """For each lab's table (classes, own rows). One odd lab does not taint the others."""
+def find_disagreements(
+    pool: Pool, tables: Sequence[Array], among: int | None = None
+) -> list[Disagreement]:
+    """For each lab's table (classes, own rows). One odd lab does not taint the others.
+
+    Where some tables are sums, `among` is the number of labs behind them all.
+    """
     labs = range(len(tables))
     trusted = set(labs)
 
     def verdict(test: _Comparison | None) -> Disagreement:
         if test is None:
             return Disagreement(None, None, False)
-        flagged = test.p_value < FALSE_ALARM / len(labs) and test.size > NOTABLE
+        flagged = test.p_value < FALSE_ALARM / (among or len(labs)) and test.size > NOTABLE
         return Disagreement(test.size, test.p_value, flagged)
 
     while True:

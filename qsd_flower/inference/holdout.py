@@ -10,6 +10,7 @@ from qsd_flower.inference.support import Frame
 FOLDS = 10
 PSEUDO_SHOTS = 2  # per label and setting, so that a few equal outcomes do not claim certainty
 Z95 = 1.96
+MOST_TO_DRAW_FROM = 10**9  # NumPy's limit for a hypergeometric draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +28,36 @@ class Estimate:
     priors: Array
 
 
-def split(table: Array, rng: np.random.Generator) -> Array:
-    """Each shot of `table` in one of `FOLDS` random parts: (FOLDS, *table.shape)."""
-    parts = rng.multinomial(table, np.full(FOLDS, 1 / FOLDS))
-    return np.ascontiguousarray(np.moveaxis(parts, -1, 0))
+def split(table: Array, rng: np.random.Generator, folds: int = FOLDS) -> Array:
+    """Each shot of `table` in one of `folds` random parts: (folds, *table.shape)."""
+    parts = rng.multinomial(table.astype(np.int64), np.full(folds, 1 / folds))
+    return _with_fractions(np.ascontiguousarray(np.moveaxis(parts, -1, 0)), table, rng)
+
+
+def share_of(table: Array, folds: Array, rng: np.random.Generator) -> Array:
+    """The folds of a `table` whose shots are among those of `folds` (folds, *table.shape).
+
+    Shots of one row are alike, so any of them may be the table's: a hypergeometric draw.
+    """
+    whole = folds.astype(np.int64)
+    later, parts = whole.sum(axis=0), np.empty_like(whole)
+    left = np.minimum(table.astype(np.int64), later)
+    for index, fold in enumerate(whole):
+        small = later < MOST_TO_DRAW_FROM
+        nearly = rng.binomial(left, fold / later.clip(1))
+        later = later - fold
+        exactly = rng.hypergeometric(fold * small, later * small, left * small)
+        parts[index] = np.where(small, exactly, nearly.clip(left - later, fold))
+        left = left - parts[index]
+    return _with_fractions(parts, table, rng)
+
+
+def _with_fractions(parts: Array, table: Array, rng: np.random.Generator) -> Array:
+    """A count's fraction goes to one fold as a lighter shot, so none is rounded up or away."""
+    if not (fractions := table - parts.sum(axis=0)).any():
+        return parts
+    chosen = rng.integers(len(parts), size=table.shape)
+    return parts + fractions * np.equal.outer(np.arange(len(parts)), chosen)
 
 
 def estimate_success(frame: Frame, povms: Array, folds: Array, priors: Array) -> Estimate:
@@ -69,13 +96,15 @@ def _margins(frame: Frame, worth: Array, folds: Array) -> tuple[float, float]:
     """
     design, counts = frame.design, folds.sum(axis=1, keepdims=True)
     shots, mean_worth = design.totals(counts), worth.mean(axis=1, keepdims=True)
-    observed = design.shares(counts + PSEUDO_SHOTS * design.shares(frame.trials[:, None]))
+    observed = design.shares(counts.clip(0) + PSEUDO_SHOTS * design.shares(frame.trials[:, None]))
 
     fixed = ~design.timed.repeat(design.lengths)  # elsewhere, the total is itself random
+    noise = 0 if frame.noise is None else folds.shape[1] * frame.noise[:, None]
 
     def variance(values: Array, frequency: Array) -> float:
         spread = values - fixed * design.totals(frequency * values)
-        return float((shots * frequency * spread**2).sum(axis=(0, 2)).mean())
+        of_counts = shots * frequency + noise
+        return float((of_counts * spread**2).sum(axis=(0, 2)).mean())
 
     def deviation(tilt: float) -> float:
         centred = mean_worth - design.totals(observed * mean_worth)

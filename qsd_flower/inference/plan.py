@@ -11,7 +11,6 @@ from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.inference import apparatus
 from qsd_flower.inference.apparatus import MAX_DIMENSION, Apparatus, check_readout, describe
-from qsd_flower.inference.holdout import FOLDS, split
 from qsd_flower.quantum.designs import Design
 
 MAX_QUBITS = 6
@@ -46,6 +45,13 @@ class Outline(msgspec.Struct, frozen=True, forbid_unknown_fields=True, eq=False)
     apparatus: Apparatus
     readout: tuple[np.ndarray, ...] | None = None
 
+    def disclosed(self) -> "Outline":
+        """Accidentals are counts too, so the server learns only that there are some."""
+        if (background := self.apparatus.background) is None:
+            return self
+        apparatus = msgspec.structs.replace(self.apparatus, background=np.zeros_like(background))
+        return msgspec.structs.replace(self, apparatus=apparatus)
+
 
 class Plan(msgspec.Struct, frozen=True, forbid_unknown_fields=True, eq=False):
     """The axes of every lab's statistics. Only the server's copy has the outlines of the `labs`."""
@@ -63,26 +69,10 @@ class Plan(msgspec.Struct, frozen=True, forbid_unknown_fields=True, eq=False):
     def readouts(self) -> list[tuple[Array, ...] | None]:
         return [lab.readout for lab in self.labs]
 
-    def for_labs(self) -> "Plan":
-        """All that a lab is told."""
-        return Plan(self.labels, self.dimension)
-
-    def reply_format(self, lab: int) -> dict[str, tuple[int, ...]]:
-        """The shape of each array of whole numbers in the lab's statistics."""
-        return {"counts": (FOLDS, len(self.labels), self.labs[lab].apparatus.rows)}
-
 
 def outline_of(counts: Table) -> Outline:
-    """What the lab discloses before its counts."""
     readout = tuple(np.asarray(m, float) for m in counts.readout) if counts.readout else None
     return Outline(counts.labels, counts.design.dimension, describe(counts.design), readout)
-
-
-def statistics_of(counts: Table, plan: Plan, rng: np.random.Generator) -> dict[str, Array]:
-    """The lab's reply: its counts, split at random into folds."""
-    if plan.dimension != counts.design.dimension or not set(counts.labels) <= set(plan.labels):
-        raise InputError("the fit's labels or dimension are not those of this lab's counts")
-    return {"counts": split(over_labels(counts.table, counts.labels, plan.labels), rng)}
 
 
 def over_labels(values: Array, own: Sequence[str], labels: Sequence[str]) -> Array:

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from qsd_flower.inference.assessment import LabAssessment
+from qsd_flower.inference.lab_table import LabAssessment
 from qsd_flower.inference.trials import Verdict
 
 
@@ -37,6 +37,13 @@ class DetectorSummary(msgspec.Struct):
     readout: list[list[float]]
 
 
+class PrivacySummary(msgspec.Struct):
+    """What the fit spent, for each sample."""
+
+    epsilon: float
+    delta: float
+
+
 class FitSummary(ScoreSummary, kw_only=True):
     """A fit's `summary.json`."""
 
@@ -47,7 +54,10 @@ class FitSummary(ScoreSummary, kw_only=True):
     shots: int
     missing_bases: str | None
     table: str
-    labs: list[LabAssessment]
+    labs: list[LabAssessment]  # those whose rows may be shown
+    clients: int
+    privacy: PrivacySummary | None
+    sample_shots: int | None
     states: list[list[list[float | str]]]
     seed: int
     versions: dict[str, str]

@@ -20,10 +20,11 @@ class Frame:
 
     Where settings of unknown brightness join others, each finds its own from its estimate of Tr ρ,
     which is Σ_r `gauge`_r n_r = 1 over its rows. One that cannot is `unused` (labels, settings).
+    `noise` (labels, rows) is the variance that privacy added to a count in each fold.
     """
 
-    def __init__(self, design: Design, counts: Array) -> None:
-        self.design, self.trials = design, design.trials(counts)
+    def __init__(self, design: Design, counts: Array, noise: Array | None = None) -> None:
+        self.design, self.trials, self.noise = design, design.trials(counts), noise
         self.gauge = np.zeros(counts.shape)
         self.unused = np.zeros((len(counts), len(design.starts)), bool)
         if len(design.starts) > 1:

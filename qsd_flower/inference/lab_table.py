@@ -1,0 +1,131 @@
+"""What a fit is worth to each lab. A row needs the sums, and that lab's own counts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from qsd_flower.arrays import Array, keyed_rng
+from qsd_flower.inference.assessment import Assessment
+from qsd_flower.inference.checks import check_own_states
+from qsd_flower.inference.copies import refuse_copies
+from qsd_flower.inference.counts import Counts
+from qsd_flower.inference.disagreement import Disagreement, find_disagreements
+from qsd_flower.inference.estimation import cross_validation_states
+from qsd_flower.inference.holdout import estimate_success, share_of
+from qsd_flower.inference.plan import Plan
+from qsd_flower.inference.pooling import Pool, pool_labs
+from qsd_flower.inference.sums import Sum, pool_of
+from qsd_flower.inference.support import Frame, best_supported_povm
+from qsd_flower.quantum.designs import Design
+from qsd_flower.quantum.optimum import success_probability
+
+ROUNDING = 1e-6  # what a sum in fixed point may leave of a fractional count
+
+
+class LabAssessment(msgspec.Struct, frozen=True):
+    """`alone` is the held-out success of the measurement fitted to this lab only, and `joined`
+    that of the common one. `alone` is None where the lab's counts determine no best one."""
+
+    name: str
+    shots: int
+    labels: int
+    alone_in_sample: float | None
+    alone: float | None
+    joined: float
+    gain: float | None
+    disagreement: Disagreement
+
+
+class Member(msgspec.Struct, frozen=True, eq=False):
+    """A lab's `table` (labels, own rows), which was added to the `rows` of the pooled counts."""
+
+    lab: int
+    name: str
+    design: Design
+    table: Array
+    rows: slice
+
+
+def assess_lab(
+    common: Assessment, own: Member, disagreement: Disagreement, *, labs: int, seed: int
+) -> LabAssessment:
+    """The row of one of `labs` labs."""
+    cross, holds = common.cross, own.table.any(axis=1)
+    alone_in_sample: float | None = common.in_sample
+    alone: float | None = common.held_out.success
+    joined = common.held_out.success
+    if labs > 1:
+        rng = keyed_rng(seed, "own folds", own.lab)
+        folds = share_of(own.table, cross.folds[..., own.rows], rng)
+        frame, scored = _shots_that_score(common, own, folds)
+        joined = estimate_success(frame, cross.povms[1:], scored, common.priors).success
+        states = cross_validation_states(own.design, folds)
+        weighted = (common.priors * holds)[:, None, None] * states
+        alone = alone_in_sample = None
+        if (povms := best_supported_povm(weighted, cross.frame)) is not None:
+            alone_in_sample = float(success_probability(povms[0], weighted[0]))
+            alone = estimate_success(frame, povms[1:], scored, common.priors).success
+    gain = None if alone is None else joined - alone
+    shots, labels = int(own.table.sum()), int(holds.sum())
+    return LabAssessment(
+        own.name, shots, labels, alone_in_sample, alone, joined, gain, disagreement
+    )
+
+
+def alone_in_a_plan(counts: Counts, labels: tuple[str, ...]) -> tuple[Design, Array]:
+    """A lab's design and table, over the fit's `labels`."""
+    plan = Plan(labels, counts.design.dimension, (counts.outline(),))
+    table = counts.statistics(plan)["counts"]
+    return pool_labs(plan, ["this lab"]).labs[0], 1.0 * table
+
+
+def assess_at_lab(
+    common: Assessment, sums: Sequence[Sum], group: int, counts: Counts, *, lab: int, seed: int
+) -> LabAssessment:
+    """The row of a lab that sees only its `counts`, which are in `sums[group]`. It checks them."""
+    pool, name = pool_of(sums), f"lab-{lab}"
+    own = Member(lab, name, *alone_in_a_plan(counts, common.labels), pool.rows[group])
+    designs, tables = list(pool.labs), [each.folds.sum(axis=0) for each in sums]
+    check_own_states(own.design, own.table, tables[group], common.priors, common.labels, name)
+    tables[group] = _less(tables[group], own.table)
+    if (both := designs[group].background) is not None and own.design.background is not None:
+        designs[group] = replace(designs[group], background=_less(both, own.design.background))
+    refuse_copies([own.design, designs[group]], [own.table, tables[group]], [name, "its peers"])
+    rest = [index for index, table in enumerate(tables) if table.any()]
+    parties = Pool(
+        pool.design,
+        [own.design, *(designs[index] for index in rest)],
+        [own.rows, *(pool.rows[index] for index in rest)],
+    )
+    labs = sum(each.size for each in sums)
+    tests = find_disagreements(parties, [own.table, *(tables[index] for index in rest)], labs)
+    return assess_lab(common, own, tests[0], labs=labs, seed=seed)
+
+
+def _less(total: Array, part: Array) -> Array:
+    return np.where(total - part > ROUNDING, total - part, 0)
+
+
+def _shots_that_score(common: Assessment, own: Member, folds: Array) -> tuple[Frame, Array]:
+    """A lab's own shots, and the others' in the settings that it lacks and needs."""
+    own_frame = Frame(own.design, own.table)
+    if own_frame.complete.all():
+        return own_frame, folds
+    frame, pooled_folds = common.cross.frame, common.cross.folds
+    design, spread = frame.design, np.zeros(pooled_folds.shape)
+    spread[..., own.rows] = folds
+    is_own = (design.totals(spread.sum(axis=0)) > 0) | own_frame.complete[:, None]
+    if design.background is not None:
+        accidentals = np.zeros(is_own.shape)
+        accidentals[:, own.rows] = 0 if own.design.background is None else own.design.background
+        design = replace(design, background=np.where(is_own, accidentals, design.background))
+    scored = np.where(is_own, spread, pooled_folds)
+    own_frame = Frame(design, scored.sum(axis=0))
+    # A lab's few counts can leave its brightness unknown.
+    return (
+        (frame, pooled_folds)
+        if (own_frame.map.ranks < frame.map.ranks).any()
+        else (own_frame, scored)
+    )

@@ -1,0 +1,52 @@
+"""A fit of counts that are all in this process."""
+
+from collections.abc import Sequence
+
+from qsd_flower.inference.assessment import Assessment, Priors, assess
+from qsd_flower.inference.checks import check_states, check_tables
+from qsd_flower.inference.counts import Counts
+from qsd_flower.inference.disagreement import find_disagreements
+from qsd_flower.inference.lab_table import LabAssessment, Member, assess_lab
+from qsd_flower.inference.plan import agree
+from qsd_flower.inference.pooling import pool_labs
+from qsd_flower.inference.release import Terms, noisy_reply, over_public_labels
+from qsd_flower.inference.sums import Sum, add, group_labs
+
+
+def add_counts(
+    labs: Sequence[Counts], names: Sequence[str], seed: int, terms: Terms | None = None
+) -> list[Sum]:
+    """The sums that a deployment's server would get."""
+    if terms:
+        labs = [over_public_labels(counts, terms.labels) for counts in labs]
+    plan, sums = agree([counts.outline() for counts in labs], names), []
+    for group in group_labs(plan, names):
+        members = [labs[lab] for lab in group.labs]
+        if terms:
+            noise, accidentals = terms.noise(len(members)), group.has_accidentals
+            replies = [noisy_reply(own, noise, accidentals=accidentals) for own in members]
+            sums.append(terms.sum_of(group, add(replies)))
+        else:
+            sums.append(group.exact_sum(add([own.statistics(plan) for own in members]), seed))
+    return sums
+
+
+def assess_counts(
+    labs: Sequence[Counts],
+    priors: Priors,
+    names: Sequence[str],
+    seed: int,
+    sums: Sequence[Sum] | None = None,
+) -> tuple[Assessment, list[LabAssessment]]:
+    """The common result and the whole table of labs. `sums` are the labs', if added already."""
+    plan = agree([counts.outline() for counts in labs], names)
+    pool, tables = pool_labs(plan, names), [1.0 * own.statistics(plan)["counts"] for own in labs]
+    check_tables(pool, tables, names)
+    common = assess(sums or add_counts(labs, names, seed), priors)
+    disagreements = find_disagreements(pool, tables)
+    check_states(pool, tables, common.fitted, disagreements, names)
+    members = map(Member, range(len(labs)), names, pool.labs, tables, pool.rows)
+    return common, [
+        assess_lab(common, own, disagreements[own.lab], labs=len(labs), seed=seed)
+        for own in members
+    ]
