@@ -16,7 +16,7 @@ from itertools import product
 import numpy as np
 from measure import Row, against, duration, hardware, seconds
 
-from qsd_flower.inference.assessment import assess
+from qsd_flower.inference.own_files import assess_counts
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.estimation import likeliest_states
 from qsd_flower.inference.plan import agree
@@ -135,8 +135,7 @@ def fit_large(case: str) -> tuple[float, float]:
     """Seconds, and the process's peak memory in MB."""
     design = LARGE[case]()
     lab, start = Counts(tuple("ABCD"), design, sample(design, 4, 1000)), time.perf_counter()
-    plan = agree([lab.outline()], ["lab"])
-    assess(plan, [lab.statistics(plan, RNG)], None, ["lab"])
+    assess_counts([lab], None, ["lab"], seed=0)
     return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 

@@ -16,13 +16,19 @@ from qsd_flower.config.overrides import gather
 from qsd_flower.errors import InputError
 from qsd_flower.federation.runtime import LabFiles, Runtime
 from qsd_flower.files import write_json
-from qsd_flower.inference.assessment import Assessment, Priors, assess
+from qsd_flower.inference.assessment import Assessment, Priors, assess_and_check
+from qsd_flower.inference.lab_table import LabAssessment
+from qsd_flower.inference.own_files import add_counts, assess_counts
+from qsd_flower.inference.release import Terms
+from qsd_flower.inference.sums import plan_of
+from qsd_flower.api.fit_settings import FitSettings, fit_settings
+from qsd_flower.federation.order import Collected
 from qsd_flower.inference.circuits import fit_circuit
 from qsd_flower.inference.detection import Detection
-from qsd_flower.inference.plan import MAX_LABS, Plan, agree
+from qsd_flower.inference.plan import MAX_LABS
 from qsd_flower.inference.readers.setups import load_setup
 from qsd_flower.inference.readers.tally import Table
-from qsd_flower.inference.summaries import DetectorSummary, FitSummary
+from qsd_flower.inference.summaries import DetectorSummary, FitSummary, PrivacySummary
 from qsd_flower.quantum.ensemble import encode_matrix
 from qsd_flower.quantum.export import make_export
 from qsd_flower.quantum.measurement import Measurement
@@ -38,7 +44,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FIT_FILES = (*RESULT_FILES, *MEASUREMENT_FILES)
-LabCount = Annotated[int, msgspec.Meta(ge=1, le=MAX_LABS)]
+LAB_COLUMNS = list(LabAssessment.__struct_fields__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,18 +55,15 @@ class FitResult(Score):
 
     @property
     def labs(self) -> "pd.DataFrame":
-        """What each lab reaches alone and by joining, and whether it disagrees with the rest."""
+        """What each lab reaches alone and by joining, and whether it disagrees with the rest.
+
+        A running federation gives only the rows that labs share, and a private fit gives none.
+        """
         import pandas as pd
 
-        return pd.json_normalize(self.summary["labs"]).set_index("name")
-
-
-@dataclass(frozen=True)
-class _Settings:
-    runtime: Runtime
-    seed: int
-    clients: int
-    out: str | None
+        rows = self.summary["labs"]
+        table = pd.json_normalize(rows) if rows else pd.DataFrame(columns=LAB_COLUMNS)
+        return table.set_index("name")
 
 
 def fit(
@@ -81,8 +84,11 @@ def fit(
 
     `priors` maps labels to priors, or is "equal" or "observed". The settings are `seed`, `runtime`
     with its keys, and, for a running federation whose labs name their own files, `clients`.
+
+    With `privacy={"epsilon": 1}` the result is differentially private for one sample, of at most
+    `privacy.shots` shots. Its labels must be public: the keys of `priors`, or the list `labels`.
     """
-    sources, chosen = each_lab(labs, setup, calibration), _settings(overrides, settings)
+    sources, chosen = each_lab(labs, setup, calibration), fit_settings(overrides, settings, priors)
     if not sources and not getattr(chosen.runtime, "address", None):
         raise InputError("give at least one counts file")
     if not sources and (setup or calibration):
@@ -90,12 +96,11 @@ def fit(
     if out := out or chosen.out:
         Draft(Path(out).expanduser(), "fit").refuse_to_overwrite(FIT_FILES)
     tables = load_tables(sources)
-    plan, statistics, names = _collect(sources, tables, chosen)
-    assessment = assess(plan, statistics, priors, names)
+    collected, assessment = _assess(sources, tables, priors, chosen)
     measurement = _measurement(
         assessment, load_setup(sources[0].setup if sources else None).plates, progress
     )
-    summary = msgspec.to_builtins(_summary(plan, assessment, measurement, tables, chosen.seed))
+    summary = msgspec.to_builtins(_summary(collected, assessment, measurement, tables, chosen.seed))
     folder = _save(out, measurement, summary)
     held_out = assessment.held_out
     return FitResult(
@@ -103,33 +108,27 @@ def fit(
     )
 
 
-def _settings(overrides: Sequence[str], settings: Mapping[str, Any]) -> _Settings:
-    values = gather(overrides, settings)
-    for key in values:
-        if key.partition(".")[0] not in ("runtime", "seed", "clients", "out"):
-            raise InputError(f"a fit takes the settings runtime, seed, clients and out, got {key}")
-    config = compose(values)
-    return _Settings(
-        runtime=build(config["runtime"], Runtime, "runtime"),
-        seed=convert(config["seed"], Seed, "seed"),
-        clients=convert(config["clients"], LabCount, "clients"),
-        out=config["out"],
-    )
-
-
-def _collect(
-    sources: Sequence[Source], tables: Mapping[str, Table], settings: _Settings
-) -> tuple[Plan, list[dict[str, Array]], list[str]]:
-    """The plan that the labs agree on, their statistics, and their names."""
-    runtime, seed = settings.runtime, settings.seed
+def _assess(
+    sources: Sequence[Source], tables: Mapping[str, Table], priors: Priors, settings: FitSettings
+) -> tuple[Collected, Assessment]:
+    """Files on this machine give the whole table of labs, unless the fit is private."""
+    runtime, seed, terms = settings.runtime, settings.seed, settings.terms
     names = list(tables) or [f"lab-{lab}" for lab in range(settings.clients)]
+    labs, collected = [table.counts for table in tables.values()], None
     if not runtime.shares_memory:
-        collected = runtime.collect(files=list(map(_files, sources)), names=names, seed=seed)
-        return collected.plan, collected.statistics, names
-    labs = [table.counts for table in tables.values()]
-    plan = agree([counts.outline() for counts in labs], names)
-    rngs = (keyed_rng(seed, "folds", lab) for lab in range(len(labs)))
-    return plan, [own.statistics(plan, rng) for own, rng in zip(labs, rngs, strict=True)], names
+        collected = runtime.collect(
+            files=list(map(_files, sources)),
+            names=names,
+            seed=seed,
+            priors=priors,
+            privacy=settings.privacy,
+            terms=terms,
+        )
+    collected = collected or Collected(add_counts(labs, names, seed, terms), [], terms)
+    if terms or not labs:
+        return collected, assess_and_check(collected.sums, priors)
+    assessment, rows = assess_counts(labs, priors, names, seed, collected.sums)
+    return Collected(collected.sums, rows), assessment
 
 
 def _files(source: Source) -> LabFiles:
@@ -159,22 +158,27 @@ def _detector_summary(detection: Detection) -> DetectorSummary:
 
 
 def _summary(
-    plan: Plan,
+    collected: Collected,
     assessment: Assessment,
     measurement: Measurement,
     tables: Mapping[str, Table],
     seed: int,
 ) -> FitSummary:
+    sums, terms, plan = collected.sums, collected.terms, plan_of(collected.sums)
+    spent = (terms.noise(each.size).spent for each in sums) if terms else None
     scored = score_summary(plan.labels, assessment.priors, assessment.held_out, tables)
     return FitSummary(
         **msgspec.structs.asdict(scored),
         in_sample_optimum=assessment.in_sample,
         detector=_detector_summary(assessment.detection) if assessment.detection else None,
         circuit=figures.headline() if (figures := measurement.export.figures) else {},
-        shots=sum(lab.shots for lab in assessment.labs),
+        shots=round(assessment.cross.folds.sum()),
         missing_bases=assessment.missing or None,
         table="projectors" if plan.exposure else "bases",
-        labs=assessment.labs,
+        labs=collected.labs,
+        clients=sum(each.size for each in sums),
+        privacy=PrivacySummary(*map(max, zip(*spent, strict=True))) if spent else None,
+        sample_shots=terms.shots if terms else None,
         states=[encode_matrix(state) for state in assessment.states],
         seed=seed,
         versions=versions(),

@@ -133,8 +133,9 @@ def fit(arguments: Namespace) -> int:
             progress=show,
             **_apparatus(arguments),
         )
-    print(columns([*fit_rows(result.summary), ("Files", result.out)]), end="\n\n")
-    print(columns(lab_rows(result.summary)))
+    print(columns([*fit_rows(result.summary), ("Files", result.out)]))
+    if result.summary["labs"]:
+        print(f"\n{columns(lab_rows(result.summary))}")
     return 0
 
 

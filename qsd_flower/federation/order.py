@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Annotated
 
 import msgspec
-import numpy as np
 from msgspec import Meta
 
 from qsd_flower.components import Positive, Settings
-from qsd_flower.inference.plan import Plan
+from qsd_flower.inference.lab_table import LabAssessment
+from qsd_flower.inference.release import Terms
+from qsd_flower.inference.sums import Sum
 from qsd_flower.learning.protocol import Protocol
+from qsd_flower.privacy.settings import Privacy
 from qsd_flower.simulation.evaluator import Scores, Trained
 from qsd_flower.simulation.world import World
 
@@ -43,11 +45,18 @@ class Train(Settings, tag=True):
 
 
 class Collect(Settings, tag=True):
-    """Gather the statistics of the labs' recorded counts. `names` are for messages."""
+    """Add up the labs' recorded counts. `names` are for messages, and `terms` make it private.
+
+    With `sends_back`, each lab gets the sums and the `priors`, for its row of the table of labs.
+    """
 
     names: list[str]
     seed: int
     patience: Patience
+    priors: dict[str, float | str | None] | str | None = None
+    privacy: Privacy = Privacy()
+    terms: Terms | None = None
+    sends_back: bool = True
 
     @property
     def clients(self) -> int:
@@ -64,8 +73,11 @@ class Failure(msgspec.Struct, tag_field="kind"):
 
 
 class Collected(msgspec.Struct, tag_field="kind"):
-    plan: Plan
-    statistics: list[dict[str, np.ndarray]]
+    """`labs` has the rows that labs chose to share, and `terms` are those that they worked to."""
+
+    sums: list[Sum]
+    labs: list[LabAssessment]
+    terms: Terms | None = None
 
 
 Order = Train | Collect

@@ -21,6 +21,9 @@ from qsd_flower.federation.order import (
     Patience,
     Train,
 )
+from qsd_flower.inference.assessment import Priors, plain_priors
+from qsd_flower.inference.release import Terms
+from qsd_flower.privacy.settings import Privacy
 from qsd_flower.simulation.evaluator import Scores, Trained
 
 log = logging.getLogger(__name__)
@@ -69,9 +72,20 @@ class Runtime(Component):
         assert isinstance(result, Trained)
         return result
 
-    def collect(self, *, files: Sequence[LabFiles], names: list[str], seed: int) -> Collected:
-        """The statistics of the labs' counts: of `files`, or of those that the labs name."""
-        result = self._execute(Collect(names, seed, self.patience()), Labs(files), lambda _: None)
+    def collect(
+        self,
+        *,
+        files: Sequence[LabFiles],
+        names: list[str],
+        seed: int,
+        priors: Priors,
+        privacy: Privacy,
+        terms: Terms | None,
+    ) -> Collected:
+        """The sums of the labs' counts: of `files`, or of those that the labs name."""
+        plain, sends_back = plain_priors(priors), not files and not terms
+        order = Collect(names, seed, self.patience(), plain, privacy, terms, sends_back)
+        result = self._execute(order, Labs(files), lambda _: None)
         assert isinstance(result, Collected)
         return result
 

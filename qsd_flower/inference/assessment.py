@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import msgspec
@@ -143,6 +144,16 @@ def score_counts(
     if not isinstance(priors, np.ndarray):
         priors = resolve_priors(priors, plan, np.concatenate(tables, axis=1))
     return assess_povm(plan, tables, povm, priors, names)
+
+
+def plain_priors(priors: Priors) -> dict[str, float | str | None] | str | None:
+    """As they can travel in a message."""
+    if not isinstance(priors, Mapping):
+        return None if priors is None else str(priors)
+    return {
+        str(label): None if own is None else float(own) if isinstance(own, Real) else str(own)
+        for label, own in priors.items()
+    }
 
 
 def resolve_priors(priors: Priors, plan: Plan, pooled: Array) -> Array:

@@ -82,6 +82,11 @@ def estimate_success(frame: Frame, povms: Array, folds: Array, priors: Array) ->
     # A count also raises its setting's brightness, which lowers the worth of all the others.
     worth -= frame.gauge[:, None] * design.totals(worth.mean(axis=1, keepdims=True) * signal)
     below, above = _margins(frame, priors[:, None, None] * worth / traces, by_class)
+    if frame.noise is not None:
+        # With so few folds, each POVM lacks much of the data, and the one for all of it is better.
+        # What they gain on the shots that they were fitted to says by how much.
+        seen = priors @ (right.mean(axis=1, keepdims=True) * signal / traces).sum(axis=(1, 2))
+        above += max(float(seen) - linear, 0.0)
     success = min(max(linear, 0.0), 1.0)
     interval = max(success - below, 0.0), min(success + above, 1.0)
     chances = confusion.clip(1e-12)

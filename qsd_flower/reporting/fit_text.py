@@ -31,6 +31,16 @@ def lab_rows(summary: Mapping[str, Any]) -> list[list[Any]]:
     return rows
 
 
+def missing_labs(summary: Mapping[str, Any]) -> str:
+    """Why the table of labs lacks rows; empty if it is whole."""
+    if summary.get("privacy"):
+        return "none in a private fit"
+    shown = len(summary["labs"])
+    if (labs := summary.get("clients", shown)) == shown:
+        return ""
+    return f"{labs - shown} of {labs} labs keep their rows; a lab's own log has its row"
+
+
 def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     rows = [
         ("Success, held out", with_interval(summary["success_probability"], summary["ci95"])),
@@ -42,6 +52,11 @@ def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         if detector["ci95"]:
             figure = with_interval(detector["success_probability"], detector["ci95"])
         rows.insert(1, ("With this detector", figure))
+    if privacy := summary.get("privacy"):
+        spent, shots = f"ε = {privacy['epsilon']:g}, δ = {privacy['delta']:g}", summary["sample_shots"]
+        rows.append(("Privacy", f"{spent}, for a sample of {shots:,} shot{'s' * (shots > 1)}"))
+    if note := missing_labs(summary):
+        rows.append(("Table of labs", note))
     if missing := summary["missing_bases"]:
         advice = "This is the best measurement that the measured bases support"
         rows.append(

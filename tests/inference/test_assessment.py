@@ -5,7 +5,8 @@ from support import pauli_probabilities, random_states, sample_counts, success
 
 from qsd_flower import InputError
 from qsd_flower.federation.wire import pack, unpack
-from qsd_flower.inference.assessment import assess
+from tests.fitting import fit_counts
+from qsd_flower.inference.sums import group_labs
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.plan import Outline, Plan, agree
 from qsd_flower.inference.readers.labs import load_counts
@@ -20,9 +21,7 @@ HELSTROM = (1 + 0.5**0.5) / 2
 def fit(rng):
     def call(*labs, priors=None):
         labs = [lab if isinstance(lab, Counts) else load_counts(lab) for lab in labs]
-        names = [f"lab-{lab}" for lab in range(len(labs))]
-        plan = agree([lab.outline() for lab in labs], names)
-        return assess(plan, [lab.statistics(plan, rng) for lab in labs], priors, names)
+        return fit_counts(rng, labs, priors)
 
     return call
 
@@ -183,6 +182,6 @@ def test_outlines_and_plans_travel_and_statistics_have_the_stated_format(rng):
     plan = unpack(pack(agree([outline], ["x"])), Plan)
     seconds = lab.design.exposure
     np.testing.assert_allclose(plan.labs[0].apparatus.exposure, seconds / seconds.max())
-    statistics = lab.statistics(unpack(pack(plan.for_labs()), Plan), rng)
-    assert {name: array.shape for name, array in statistics.items()} == plan.reply_format(0)
-    np.testing.assert_array_equal(statistics["counts"].sum(axis=0), lab.table)
+    statistics, (group,) = lab.statistics(plan), group_labs(plan, ["x"])
+    assert {name: array.shape for name, array in statistics.items()} == group.layout()
+    np.testing.assert_array_equal(statistics["counts"], lab.table)

@@ -16,6 +16,7 @@ from support import pauli_probabilities, random_states
 
 from qsd_flower import InputError
 from qsd_flower.inference.plan import agree
+from qsd_flower.inference.holdout import split
 from qsd_flower.inference.readers.labs import load_counts
 
 BASES, SINGLE = "label,basis,outcome,count", "label,projector,count"
@@ -202,7 +203,7 @@ def test_probabilities_and_rates_become_counts():
 
 def test_fractions_are_neither_lost_nor_rounded_up(rng):
     counts = read(BASES, "A,Z,0,80.4 A,Z,1,0.7 B,Z,0,49.6 B,Z,1,50.2")
-    folds = counts.statistics(agree([counts.outline()], ["lab"]), rng)["counts"]
+    folds = split(counts.table, rng)
     np.testing.assert_allclose(folds.sum(axis=0)[:, 4:], [[80.4, 0.7], [49.6, 50.2]])
 
 

@@ -13,7 +13,8 @@ from support import pauli_probabilities, random_states, success
 from qsd_flower import InputError
 from qsd_flower.federation.wire import pack, unpack
 from qsd_flower.inference import frames
-from qsd_flower.inference.assessment import assess, score_counts
+from qsd_flower.inference.assessment import score_counts
+from tests.fitting import fit_counts
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.estimation import cross_validation_states, likeliest_states
 from qsd_flower.inference.holdout import split
@@ -83,9 +84,7 @@ def ensemble(rng, size, count=2, rank=None):
 
 
 def fit(rng, *labs):
-    names = [f"lab-{lab}" for lab in range(len(labs))]
-    plan = agree([unpack(pack(lab.outline()), Outline) for lab in labs], names)
-    return assess(plan, [lab.statistics(plan.for_labs(), rng) for lab in labs], None, names)
+    return fit_counts(rng, labs)
 
 
 CASES = {
@@ -225,10 +224,9 @@ def test_a_folds_states_keep_no_trace_of_the_shots_that_score_them(rng):
     np.testing.assert_allclose(cross_validation_states(lab.design, folds)[1], alone, atol=1e-8)
 
 
-def test_a_pauli_outline_is_small_and_labs_see_no_outline(rng):
+def test_a_pauli_outline_is_small(rng):
     lab = Counts(("A", "B"), pauli_bases(6), np.ones((2, 6**6), int))
     assert len(pack(lab.outline())) < 3000
-    assert len(pack(agree([lab.outline()], ["x"]).for_labs())) < 50
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,74 @@
+"""The settings that a fit takes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+
+from qsd_flower.components import build, convert
+from qsd_flower.config.composition import compose
+from qsd_flower.config.overrides import gather
+from qsd_flower.errors import InputError
+from qsd_flower.federation.runtime import Runtime
+from qsd_flower.inference.assessment import Priors
+from qsd_flower.inference.plan import MAX_LABELS, MAX_LABS, distinct_labels
+from qsd_flower.inference.release import SampleShots, Terms
+from qsd_flower.privacy.settings import Privacy
+from qsd_flower.simulation.world import Seed
+
+KEYS = ("runtime", "seed", "clients", "privacy", "labels", "out")
+LabCount = Annotated[int, msgspec.Meta(ge=1, le=MAX_LABS)]
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    """There are `terms` if the fit is private."""
+
+    runtime: Runtime
+    seed: int
+    clients: int
+    out: str | None
+    privacy: Privacy
+    terms: Terms | None
+
+
+def fit_settings(
+    overrides: Sequence[str], settings: Mapping[str, Any], priors: Priors
+) -> FitSettings:
+    values = gather(overrides, settings)
+    for key in values:
+        if key.partition(".")[0] not in KEYS:
+            raise InputError(
+                f"a fit takes the settings {', '.join(KEYS[:-1])} and {KEYS[-1]}, got {key}"
+            )
+    labels, shots = values.pop("labels", None), values.pop("privacy.shots", None)
+    config = compose(values)
+    privacy, terms = convert(config["privacy"], Privacy, "privacy"), None
+    if privacy.epsilon:
+        shots = convert(1 if shots is None else shots, SampleShots, "privacy.shots")
+        terms = Terms(privacy, _public_labels(labels, priors), shots)
+    elif labels is not None or shots is not None:
+        raise InputError("labels and privacy.shots are for a private fit; give privacy.epsilon")
+    return FitSettings(
+        runtime=build(config["runtime"], Runtime, "runtime"),
+        seed=convert(config["seed"], Seed, "seed"),
+        clients=convert(config["clients"], LabCount, "clients"),
+        out=config["out"],
+        privacy=privacy,
+        terms=terms,
+    )
+
+
+def _public_labels(labels: Any, priors: Priors) -> tuple[str, ...]:
+    if labels is None and isinstance(priors, Mapping):
+        labels = list(priors)
+    if not isinstance(labels, list | tuple):
+        raise InputError(
+            "a private fit cannot take its labels from the counts, where one sample could add "
+            "one; list them, as in labels=[left,right], or give priors by label"
+        )
+    public = distinct_labels(list(map(str, labels)))
+    if not 2 <= len(public) <= MAX_LABELS:
+        raise InputError(f"labels: a fit needs 2 to {MAX_LABELS}, got {len(public)}")
+    return public
