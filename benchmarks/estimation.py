@@ -16,10 +16,9 @@ from itertools import product
 import numpy as np
 from measure import Row, against, duration, hardware, seconds
 
-from qsd_flower.inference.own_files import assess_counts
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.estimation import likeliest_states
-from qsd_flower.inference.plan import agree
+from qsd_flower.inference.own_files import assess_counts
 from qsd_flower.quantum.designs import Design, pauli_bases, projector_rows, projectors
 from qsd_flower.quantum.paulis import basis_names
 from qsd_flower.quantum.products import Products

@@ -3,39 +3,32 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from qsd_flower.api.fit_settings import FitSettings, fit_settings
 from qsd_flower.api.labs import Calibrations, Lab, Setups, Source, each_lab, load_tables
 from qsd_flower.api.score import Score, score_summary
-from qsd_flower.arrays import Array, keyed_rng
-from qsd_flower.components import build, convert
-from qsd_flower.config.composition import compose
-from qsd_flower.config.overrides import gather
 from qsd_flower.errors import InputError
-from qsd_flower.federation.runtime import LabFiles, Runtime
+from qsd_flower.federation.order import Collected
+from qsd_flower.federation.runtime import LabFiles
 from qsd_flower.files import write_json
 from qsd_flower.inference.assessment import Assessment, Priors, assess_and_check
-from qsd_flower.inference.lab_table import LabAssessment
-from qsd_flower.inference.own_files import add_counts, assess_counts
-from qsd_flower.inference.release import Terms
-from qsd_flower.inference.sums import plan_of
-from qsd_flower.api.fit_settings import FitSettings, fit_settings
-from qsd_flower.federation.order import Collected
 from qsd_flower.inference.circuits import fit_circuit
 from qsd_flower.inference.detection import Detection
-from qsd_flower.inference.plan import MAX_LABS
+from qsd_flower.inference.lab_table import LabAssessment
+from qsd_flower.inference.own_files import add_counts, assess_counts
 from qsd_flower.inference.readers.setups import load_setup
 from qsd_flower.inference.readers.tally import Table
 from qsd_flower.inference.summaries import DetectorSummary, FitSummary, PrivacySummary
+from qsd_flower.inference.sums import plan_of
 from qsd_flower.quantum.ensemble import encode_matrix
 from qsd_flower.quantum.export import make_export
 from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.quantum.plates import Plates
 from qsd_flower.quantum.synthesis.candidate import Progress
 from qsd_flower.reporting.report import report
-from qsd_flower.simulation.world import Seed
 from qsd_flower.store.drafts import Draft, drafting
 from qsd_flower.store.folders import MEASUREMENT_FILES, RESULT_FILES, make_folder
 from qsd_flower.store.summary import versions

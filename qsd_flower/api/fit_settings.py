@@ -13,7 +13,7 @@ from qsd_flower.errors import InputError
 from qsd_flower.federation.runtime import Runtime
 from qsd_flower.inference.assessment import Priors
 from qsd_flower.inference.plan import MAX_LABELS, MAX_LABS, distinct_labels
-from qsd_flower.inference.release import SampleShots, Terms
+from qsd_flower.inference.release import PrivateFit, SampleShots
 from qsd_flower.privacy.settings import Privacy
 from qsd_flower.simulation.world import Seed
 
@@ -30,7 +30,7 @@ class FitSettings:
     clients: int
     out: str | None
     privacy: Privacy
-    terms: Terms | None
+    terms: PrivateFit | None
 
 
 def fit_settings(
@@ -47,7 +47,7 @@ def fit_settings(
     privacy, terms = convert(config["privacy"], Privacy, "privacy"), None
     if privacy.epsilon:
         shots = convert(1 if shots is None else shots, SampleShots, "privacy.shots")
-        terms = Terms(privacy, _public_labels(labels, priors), shots)
+        terms = PrivateFit(privacy, _public_labels(labels, priors), shots)
     elif labels is not None or shots is not None:
         raise InputError("labels and privacy.shots are for a private fit; give privacy.epsilon")
     return FitSettings(

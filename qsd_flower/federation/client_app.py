@@ -5,28 +5,21 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-from flwr.app import Context, Message, RecordDict
+from flwr.app import Context, Message
 from flwr.clientapp import ClientApp
 
-from qsd_flower.arrays import Array, keyed_rng
+from qsd_flower.arrays import Array
 from qsd_flower.devices.device import Device
-from qsd_flower.errors import Refusal
 from qsd_flower.federation.client import LabClient
 from qsd_flower.federation.guard import Guard
+from qsd_flower.federation.lab_counts import answer_fits
 from qsd_flower.federation.lab_runs import answer_runs
 from qsd_flower.federation.messages import (
-    ARRAYS,
     CONFIG,
-    COUNTS,
     MASKS,
-    Introduction,
-    introduction_for,
 )
 from qsd_flower.federation.policy import LabPolicy, make_policy
-from qsd_flower.federation.wire import pack, to_record, unpack
-from qsd_flower.inference.counts import Counts
-from qsd_flower.inference.plan import Plan
-from qsd_flower.inference.readers.labs import load_counts
+from qsd_flower.federation.wire import unpack
 from qsd_flower.learning.protocol import Protocol
 
 
@@ -55,6 +48,7 @@ def build_client_app(
         return clients[context.node_id][1]
 
     answer_runs(app, client_for, mods)
+    answer_fits(app, lambda context: policy or _policy_of(context), mods)
 
     @app.query(MASKS)
     def masks(message: Message, context: Context) -> Message:
@@ -62,19 +56,6 @@ def build_client_app(
         is_simulated = is_run and client_for(message, context).is_simulated
         own = policy or _policy_of(context)
         return Guard(own, context, message).answer(is_simulated=is_simulated)
-
-    @app.query(COUNTS)
-    def outline(message: Message, context: Context) -> Message:
-        own = policy or _policy_of(context)
-        introduction = Introduction([own.partition_id], outline=_counts(own).outline())
-        return introduction_for(message, {"introduction": pack(introduction)})
-
-    @app.train(COUNTS, mods=list(mods))
-    def statistics(message: Message, context: Context) -> Message:
-        own, config = policy or _policy_of(context), message.content[CONFIG]
-        rng = keyed_rng(int(str(config["seed"])), "folds", own.partition_id)
-        arrays = _counts(own).statistics(unpack(config["plan"], Plan), rng)
-        return Message(RecordDict({ARRAYS: to_record(arrays)}), reply_to=message)
 
     return app
 
@@ -88,12 +69,6 @@ def _policy_of(context: Context) -> LabPolicy:
         if is_simulated
         else policy
     )
-
-
-def _counts(policy: LabPolicy) -> Counts:
-    if not policy.counts:
-        raise Refusal('this lab\'s node.toml names no file, as in counts = "counts.csv"')
-    return load_counts(policy.counts, policy.setup, policy.calibration)
 
 
 @lru_cache(maxsize=1)

@@ -8,6 +8,7 @@ from msgspec import field
 from qsd_flower import __version__
 from qsd_flower.components import Settings
 from qsd_flower.inference.plan import Outline
+from qsd_flower.inference.release import SampleShots
 from qsd_flower.privacy.member import Terms
 from qsd_flower.privacy.primitives import digest
 from qsd_flower.simulation.world import Population, Preparation, World
@@ -34,6 +35,7 @@ class Introduction(Settings):
     takes_faults: bool = False
     is_exact: bool = False
     outline: Outline | None = None
+    sample_shots: SampleShots = 1
     samples: int | None = None
     is_hosted: bool = False
     terms: Terms = field(default_factory=Terms)

@@ -7,8 +7,9 @@ import msgspec
 from msgspec import Meta
 
 from qsd_flower.components import Positive, Settings
+from qsd_flower.inference.assessment import PlainPriors
 from qsd_flower.inference.lab_table import LabAssessment
-from qsd_flower.inference.release import Terms
+from qsd_flower.inference.release import PrivateFit
 from qsd_flower.inference.sums import Sum
 from qsd_flower.learning.protocol import Protocol
 from qsd_flower.privacy.settings import Privacy
@@ -53,9 +54,9 @@ class Collect(Settings, tag=True):
     names: list[str]
     seed: int
     patience: Patience
-    priors: dict[str, float | str | None] | str | None = None
-    privacy: Privacy = Privacy()
-    terms: Terms | None = None
+    priors: PlainPriors = None
+    privacy: Privacy = msgspec.field(default_factory=Privacy)
+    terms: PrivateFit | None = None
     sends_back: bool = True
 
     @property
@@ -77,7 +78,7 @@ class Collected(msgspec.Struct, tag_field="kind"):
 
     sums: list[Sum]
     labs: list[LabAssessment]
-    terms: Terms | None = None
+    terms: PrivateFit | None = None
 
 
 Order = Train | Collect

@@ -25,6 +25,7 @@ from qsd_flower.devices.journal import Journal
 from qsd_flower.errors import InputError, Refusal
 from qsd_flower.federation.limits import lab_memory
 from qsd_flower.files import read_document, read_text
+from qsd_flower.inference.release import SampleShots
 from qsd_flower.learning.protocol import Protocol
 from qsd_flower.privacy.ledger import Ledger
 from qsd_flower.privacy.member import Terms
@@ -54,6 +55,7 @@ class LabPolicy(Settings, kw_only=True):
     counts: str | None = None
     setup: str | None = None
     calibration: str | None = None
+    sample_shots: SampleShots = 1
     device: Spec = {}  # noqa: RUF012 (msgspec copies it)
     samples: Count | None = None
     shots: Annotated[int, Meta(ge=1)] | None = None

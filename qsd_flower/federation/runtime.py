@@ -22,7 +22,7 @@ from qsd_flower.federation.order import (
     Train,
 )
 from qsd_flower.inference.assessment import Priors, plain_priors
-from qsd_flower.inference.release import Terms
+from qsd_flower.inference.release import PrivateFit
 from qsd_flower.privacy.settings import Privacy
 from qsd_flower.simulation.evaluator import Scores, Trained
 
@@ -80,7 +80,7 @@ class Runtime(Component):
         seed: int,
         priors: Priors,
         privacy: Privacy,
-        terms: Terms | None,
+        terms: PrivateFit | None,
     ) -> Collected:
         """The sums of the labs' counts: of `files`, or of those that the labs name."""
         plain, sends_back = plain_priors(priors), not files and not terms

@@ -24,6 +24,7 @@ from qsd_flower.quantum.ensemble import checked_priors
 from qsd_flower.quantum.optimum import success_probability
 
 Priors = Mapping[Any, Any] | str | None
+PlainPriors = dict[str, float | str | None] | str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +147,7 @@ def score_counts(
     return assess_povm(plan, tables, povm, priors, names)
 
 
-def plain_priors(priors: Priors) -> dict[str, float | str | None] | str | None:
+def plain_priors(priors: Priors) -> PlainPriors:
     """As they can travel in a message."""
     if not isinstance(priors, Mapping):
         return None if priors is None else str(priors)

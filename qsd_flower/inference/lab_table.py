@@ -8,8 +8,6 @@ import numpy as np
 
 from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.inference.assessment import Assessment
-from qsd_flower.inference.checks import check_own_states
-from qsd_flower.inference.copies import refuse_copies
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.disagreement import Disagreement, find_disagreements
 from qsd_flower.inference.estimation import cross_validation_states
@@ -74,7 +72,7 @@ def assess_lab(
     )
 
 
-def alone_in_a_plan(counts: Counts, labels: tuple[str, ...]) -> tuple[Design, Array]:
+def over_fit_labels(counts: Counts, labels: tuple[str, ...]) -> tuple[Design, Array]:
     """A lab's design and table, over the fit's `labels`."""
     plan = Plan(labels, counts.design.dimension, (counts.outline(),))
     table = counts.statistics(plan)["counts"]
@@ -84,15 +82,13 @@ def alone_in_a_plan(counts: Counts, labels: tuple[str, ...]) -> tuple[Design, Ar
 def assess_at_lab(
     common: Assessment, sums: Sequence[Sum], group: int, counts: Counts, *, lab: int, seed: int
 ) -> LabAssessment:
-    """The row of a lab that sees only its `counts`, which are in `sums[group]`. It checks them."""
+    """The row of a lab that sees only its `counts`, which are in `sums[group]`."""
     pool, name = pool_of(sums), f"lab-{lab}"
-    own = Member(lab, name, *alone_in_a_plan(counts, common.labels), pool.rows[group])
+    own = Member(lab, name, *over_fit_labels(counts, common.labels), pool.rows[group])
     designs, tables = list(pool.labs), [each.folds.sum(axis=0) for each in sums]
-    check_own_states(own.design, own.table, tables[group], common.priors, common.labels, name)
     tables[group] = _less(tables[group], own.table)
     if (both := designs[group].background) is not None and own.design.background is not None:
         designs[group] = replace(designs[group], background=_less(both, own.design.background))
-    refuse_copies([own.design, designs[group]], [own.table, tables[group]], [name, "its peers"])
     rest = [index for index, table in enumerate(tables) if table.any()]
     parties = Pool(
         pool.design,

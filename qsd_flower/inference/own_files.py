@@ -9,12 +9,12 @@ from qsd_flower.inference.disagreement import find_disagreements
 from qsd_flower.inference.lab_table import LabAssessment, Member, assess_lab
 from qsd_flower.inference.plan import agree
 from qsd_flower.inference.pooling import pool_labs
-from qsd_flower.inference.release import Terms, noisy_reply, over_public_labels
+from qsd_flower.inference.release import PrivateFit, noisy_reply, over_public_labels
 from qsd_flower.inference.sums import Sum, add, group_labs
 
 
 def add_counts(
-    labs: Sequence[Counts], names: Sequence[str], seed: int, terms: Terms | None = None
+    labs: Sequence[Counts], names: Sequence[str], seed: int, terms: PrivateFit | None = None
 ) -> list[Sum]:
     """The sums that a deployment's server would get."""
     if terms:

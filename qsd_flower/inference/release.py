@@ -1,5 +1,6 @@
 """A lab's side of a private fit: nothing here depends on its counts, but through their noise."""
 
+import logging
 from dataclasses import replace
 from math import sqrt
 from typing import Annotated
@@ -18,10 +19,11 @@ from qsd_flower.privacy.settings import Privacy
 
 PRIVATE_FOLDS = 2  # each carries its own noise
 SampleShots = Annotated[int, msgspec.Meta(ge=1, le=10**6)]
+log = logging.getLogger(__name__)
 
 
-class Terms(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Of a private fit: its public `labels`, and the most `shots` that one sample has."""
+class PrivateFit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The terms: the public `labels`, and the most `shots` that one sample has."""
 
     privacy: Privacy
     labels: Labels
@@ -41,6 +43,8 @@ def over_public_labels(counts: Counts, labels: tuple[str, ...]) -> Counts:
     if (counts.table % 1).any():
         raise Refusal("a private fit needs whole counts, since its noise hides whole shots")
     kept, design = np.isin(counts.labels, labels), counts.design
+    if others := sorted(set(counts.labels) - set(labels)):
+        log.warning("the fit leaves out labels that it does not list: %.200s", ", ".join(others))
 
     def spread(values: Array) -> Array:
         return over_labels(values[kept], [own for own in counts.labels if own in labels], labels)
@@ -57,9 +61,13 @@ def over_public_labels(counts: Counts, labels: tuple[str, ...]) -> Counts:
     return replace(counts, labels=labels, design=design, table=spread(counts.table))
 
 
+def own_entropy() -> np.random.Generator:
+    return np.random.default_rng()
+
+
 def noisy_reply(counts: Counts, noise: Noise, *, accidentals: bool) -> dict[str, Array]:
     """The folds are secret too: under a known seed, one shot could move many others."""
-    rng = np.random.default_rng()
+    rng = own_entropy()
     reply = {"counts": split(counts.table.astype(np.int64), rng, PRIVATE_FOLDS)}
     if accidentals:
         expected = 0 if counts.design.background is None else counts.design.background

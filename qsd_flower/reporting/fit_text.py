@@ -53,7 +53,10 @@ def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
             figure = with_interval(detector["success_probability"], detector["ci95"])
         rows.insert(1, ("With this detector", figure))
     if privacy := summary.get("privacy"):
-        spent, shots = f"ε = {privacy['epsilon']:g}, δ = {privacy['delta']:g}", summary["sample_shots"]
+        spent, shots = (
+            f"ε = {privacy['epsilon']:g}, δ = {privacy['delta']:g}",
+            summary["sample_shots"],
+        )
         rows.append(("Privacy", f"{spent}, for a sample of {shots:,} shot{'s' * (shots > 1)}"))
     if note := missing_labs(summary):
         rows.append(("Table of labs", note))

@@ -127,11 +127,11 @@ def _fit(folder: Path, summary: dict[str, Any]) -> list[Section]:
 
     priors = zip(summary["labels"], summary["priors"], strict=True)
     labs = Section(
-            "Labs",
-            "Alone is the measurement fitted to the lab's own counts, and Joined the common one. "
-            "Both are scored on the lab's held-out shots, and on the others' for what it lacks.",
-            table=fit_text.lab_rows(summary),
-        )
+        "Labs",
+        "Alone is the measurement fitted to the lab's own counts, and Joined the common one. "
+        "Both are scored on the lab's held-out shots, and on the others' for what it lacks.",
+        table=fit_text.lab_rows(summary),
+    )
     return [
         Section("Result", table=[("Quantity", "Value"), *fit_text.fit_rows(summary)]),
         *([labs] if summary["labs"] else []),

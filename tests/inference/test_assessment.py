@@ -5,13 +5,13 @@ from support import pauli_probabilities, random_states, sample_counts, success
 
 from qsd_flower import InputError
 from qsd_flower.federation.wire import pack, unpack
-from tests.fitting import fit_counts
-from qsd_flower.inference.sums import group_labs
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.plan import Outline, Plan, agree
 from qsd_flower.inference.readers.labs import load_counts
+from qsd_flower.inference.sums import group_labs
 from qsd_flower.quantum.designs import pauli_bases, projector_rows, projectors
 from qsd_flower.quantum.paulis import basis_names
+from tests.fitting import fit_counts
 
 ZERO_PLUS = {"A": DensityMatrix.from_label("0").data, "B": DensityMatrix.from_label("+").data}
 HELSTROM = (1 + 0.5**0.5) / 2

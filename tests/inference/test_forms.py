@@ -15,7 +15,6 @@ from qiskit.quantum_info import Statevector, random_unitary
 from support import pauli_probabilities, random_states
 
 from qsd_flower import InputError
-from qsd_flower.inference.plan import agree
 from qsd_flower.inference.holdout import split
 from qsd_flower.inference.readers.labs import load_counts
 

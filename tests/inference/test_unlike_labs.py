@@ -11,19 +11,19 @@ from qiskit.quantum_info import Statevector, random_unitary
 from support import pauli_probabilities, random_states, success
 
 from qsd_flower import InputError
-from qsd_flower.federation.wire import pack, unpack
+from qsd_flower.federation.wire import pack
 from qsd_flower.inference import frames
 from qsd_flower.inference.assessment import score_counts
-from tests.fitting import fit_counts
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.estimation import cross_validation_states, likeliest_states
 from qsd_flower.inference.holdout import split
-from qsd_flower.inference.plan import Outline, agree
+from qsd_flower.inference.plan import agree
 from qsd_flower.inference.pooling import pool_labs
 from qsd_flower.inference.support import Frame
 from qsd_flower.quantum.designs import Design, pauli_bases, projector_rows, projectors
 from qsd_flower.quantum.paulis import basis_names
 from qsd_flower.quantum.products import Products
+from tests.fitting import fit_counts
 
 READOUT = (np.array([[0.98, 0.02], [0.15, 0.85]]), np.array([[0.9, 0.1], [0.04, 0.96]]))
 
