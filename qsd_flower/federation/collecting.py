@@ -19,7 +19,7 @@ from qsd_flower.federation.summing import Adder
 from qsd_flower.federation.wire import pack, unpack
 from qsd_flower.inference.assessment import assess_and_check, resolve_priors
 from qsd_flower.inference.lab_table import LabAssessment
-from qsd_flower.inference.plan import agree
+from qsd_flower.inference.plan import Plan, agree
 from qsd_flower.inference.release import PRIVATE_FOLDS, PrivateFit
 from qsd_flower.inference.sums import Group, Sum, add, group_labs
 from qsd_flower.learning.methods.method import Format
@@ -55,6 +55,7 @@ def _agree(order: Collect, roster: Roster) -> tuple[list[Group], PrivateFit | No
     for group in groups:
         for lab in group.labs:
             _check_company(order, group, lab, roster.terms(lab).fewest)
+        _tell_of_lone_labels(order, roster, plan, group)
     shots = max(lab.sample_shots for lab in labs)
     terms = order.terms
     return groups, terms and msgspec.structs.replace(terms, shots=max(terms.shots, shots))
@@ -76,6 +77,14 @@ def _check_company(order: Collect, group: Group, lab: int, fewest: int) -> None:
         raise InputError(
             f"{name} allows no sum over fewer than {fewest} labs, and {size} have its apparatus"
         )
+
+
+def _tell_of_lone_labels(order: Collect, roster: Roster, plan: Plan, group: Group) -> None:
+    for label in plan.labels:
+        holders = [lab for lab in group.labs if label in plan.labs[lab].labels]
+        if len(holders) == 1 and roster.terms(holders[0]).fewest > 1:
+            name = order.names[holders[0]]
+            roster.emit(Notice(f"only {name} adds counts of {label!r}, so the sum shows them"))
 
 
 def _add_up(order: Collect, roster: Roster, group: Group, terms: PrivateFit | None) -> Sum:

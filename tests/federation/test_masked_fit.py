@@ -155,6 +155,12 @@ def test_a_lab_finds_that_it_disagrees_or_that_its_counts_are_impossible(monkeyp
         Federation(monkeypatch, files).fit()
 
 
+def test_a_label_that_one_lab_holds_is_named(monkeypatch, files, rng, caplog):
+    bases(files[2], rng, BLOCH | {"c": (0, 0, -1)})
+    Federation(monkeypatch, files).fit()
+    assert "only lab-2 adds counts of 'c'" in caplog.text
+
+
 def test_the_same_counts_join_no_second_group(monkeypatch, files):
     Federation(monkeypatch, files).fit()
     with pytest.raises((Refusal, FederationError), match="would show the difference"):
