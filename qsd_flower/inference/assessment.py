@@ -17,9 +17,10 @@ from qsd_flower.inference.estimation import cross_validation_states, likeliest_s
 from qsd_flower.inference.holdout import Estimate, estimate_success
 from qsd_flower.inference.noisy import above_the_noise, noisy_states
 from qsd_flower.inference.plan import Plan, Table, merge, outline_of, over_labels
-from qsd_flower.inference.pooling import pool_labs
+from qsd_flower.inference.pooling import Pool, pool_labs
 from qsd_flower.inference.sums import Sum, plan_of, pool_of
 from qsd_flower.inference.support import Frame, best_supported_povm, describe_missing
+from qsd_flower.quantum.designs import Design
 from qsd_flower.quantum.ensemble import checked_priors
 from qsd_flower.quantum.optimum import success_probability
 
@@ -64,9 +65,17 @@ class Assessment:
 def assess(sums: Sequence[Sum], priors: Priors) -> Assessment:
     """Fit one measurement to the sums, and cross-validate it."""
     plan, pool = plan_of(sums), pool_of(sums)
-    design, folds, noise = pool.design, pool.add([each.folds for each in sums]), None
-    if any(each.noise for each in sums):
-        design, folds, noise = above_the_noise(pool, sums)
+    if not any(each.noise for each in sums):
+        return _assess(plan, pool, priors, pool.design, pool.add([each.folds for each in sums]))
+    try:
+        return _assess(plan, pool, priors, *above_the_noise(pool, sums, faint=False))
+    except InputError:
+        return _assess(plan, pool, priors, *above_the_noise(pool, sums, faint=True))
+
+
+def _assess(
+    plan: Plan, pool: Pool, priors: Priors, design: Design, folds: Array, noise: Array | None = None
+) -> Assessment:
     pooled = folds.sum(axis=0)
     frame = Frame(design, pooled, noise)
     if (missing := describe_missing(frame, plan.labels)) and noise is not None:

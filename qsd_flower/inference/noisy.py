@@ -12,12 +12,15 @@ from qsd_flower.inference.sums import Sum
 from qsd_flower.quantum.designs import Design
 
 CLEAR = 2.5  # standard deviations of noise, above which a setting counts as measured
+USUAL = 4  # standard deviations, within which a setting may have as many shots as the others
 
 
-def above_the_noise(pool: Pool, sums: Sequence[Sum]) -> tuple[Design, Array, Array]:
+def above_the_noise(pool: Pool, sums: Sequence[Sum], *, faint: bool) -> tuple[Design, Array, Array]:
     """The design, folds and noise (labels, rows) of the settings that clearly hold shots.
 
     The noise is the variance of an entry in one fold, with its share of the accidentals'.
+    With `faint`, bases that the noise may have hidden are kept too. Even counts fill them up to
+    one standard deviation of noise, at which the interval takes them to say nothing.
     """
     design, folds = pool.design, pool.add([each.folds for each in sums])
     noise = np.zeros(folds.shape[1:])
@@ -26,10 +29,27 @@ def above_the_noise(pool: Pool, sums: Sequence[Sum]) -> tuple[Design, Array, Arr
         noise[:, rows] = each.noise * (1 + has_accidentals / len(folds))
     kept = np.ones(noise.shape, bool) if design.exposure is None else design.exposure > 0
     shots = design.totals(design.signal(folds.sum(axis=0)) * kept)
-    kept &= shots > CLEAR * np.sqrt(len(folds) * design.totals(noise * kept))
+    deviation = np.sqrt(len(folds) * design.totals(noise * kept))
+    kept &= shots > CLEAR * deviation
+    if faint:
+        hidden = _may_be_hidden(pool, shots, deviation)
+        filling = hidden * (deviation - shots).clip(0) / design.lengths.repeat(design.lengths)
+        kept, folds = kept | hidden, folds + filling / len(folds)
     if design.background is not None:
         design = replace(design, background=design.background * kept)
     return design, folds * kept, noise * kept
+
+
+def _may_be_hidden(pool: Pool, shots: Array, deviation: Array) -> Array:
+    """The bases of labels that a sum clearly holds, unless they have clearly less than the rest."""
+    hidden = np.zeros(shots.shape, bool)
+    for own, rows in zip(pool.labs, pool.rows, strict=True):
+        if own.exposure is None:
+            each, spread = shots[:, rows], deviation[:, rows]
+            mean = each[:, own.starts].mean(axis=1, keepdims=True)
+            is_held = mean > CLEAR * spread / np.sqrt(len(own.starts))
+            hidden[:, rows] = is_held & (each > mean - USUAL * spread)
+    return hidden
 
 
 def as_accidentals(design: Design, counts: Array, noise: Array) -> tuple[Design, Array]:

@@ -37,7 +37,7 @@ def noisy_sums(labs, epsilon, shots=1):
 
 @pytest.mark.parametrize(
     ("qubits", "shots", "epsilon", "timed"),
-    [(1, 60, 0.3, False), (2, 30, 3, False), (1, 300, 0.3, True)],
+    [(1, 60, 0.3, False), (2, 30, 3, False), (2, 50, 0.3, False), (1, 300, 0.3, True)],
 )
 def test_the_interval_covers_the_true_success(rng, qubits, shots, epsilon, timed):
     hits, design = [], pauli_bases(qubits)
