@@ -48,7 +48,9 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--cfg", choices=["job"], help="Hydra's name for --show")
 
     reproduce = command("reproduce", "redo published figures and further studies")
-    studies = "paper (default), extended, larger, budget, methods, faults; and any key=value"
+    studies = (
+        "paper (default), extended, larger, budget, methods, faults, privacy; and any key=value"
+    )
     reproduce.add_argument("words", nargs="*", metavar="STUDY", help=studies)
     reproduce.add_argument("--out", type=Path, metavar="DIR")
 
@@ -116,6 +118,8 @@ def _add_deploy(deploy: argparse.ArgumentParser) -> None:
     lab = steps.add_parser("lab", help="run a lab's SuperNode from its bundle")
     lab.add_argument("folder", type=Path, metavar="BUNDLE")
     lab.add_argument("--server", metavar="HOST:PORT", help="in place of the bundle's server.txt")
+    key = steps.add_parser("fingerprint", help="print what other labs pin this one by, in peers")
+    key.add_argument("folder", type=Path, metavar="BUNDLE")
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -17,6 +17,8 @@ from qsd_flower.federation.strategy import MeasurementFedAvg
 from qsd_flower.federation.training import make_strategy
 from qsd_flower.federation.wire import from_record, pack, to_record
 
+PLAIN = "privacy.masks=false"
+
 
 def test_they_are_flowers_classes():
     assert issubclass(LabClient, NumPyClient)
@@ -67,7 +69,7 @@ def test_flowers_stock_mods_work_on_our_client():
 
 def test_flowers_stock_wrappers_work_on_our_strategy():
     grid = InProcessGrid(labs_app(), [{"partition-id": lab} for lab in range(3)])
-    strategy = make_strategy(order_of(), grid, print)
+    strategy = make_strategy(order_of(PLAIN), grid, print)
     wrapped = DifferentialPrivacyServerSideFixedClipping(strategy, 0.0, 0.01, 3)
     (theta,) = wrapped.start(grid, strategy.instructions(), 3).arrays.to_numpy_ndarrays()
     assert theta.shape == (1, 4, 1)
@@ -116,7 +118,7 @@ def failed(replies):
     ],
 )
 def test_an_unfit_reply_is_dropped_and_logged(tamper, reason):
-    rounds, warnings = federate(tamper=tamper)
+    rounds, warnings = federate(PLAIN, tamper=tamper)
     assert [event.labs for event in rounds] == [[0, 1, 2], [0, 2], [0, 1, 2]]
     assert "dropped a reply from lab-1" in warnings
     assert reason in warnings
