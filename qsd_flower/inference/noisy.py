@@ -12,7 +12,7 @@ from qsd_flower.inference.sums import Sum
 from qsd_flower.quantum.designs import Design
 
 CLEAR = 2.5  # standard deviations of noise, above which a setting counts as measured
-USUAL = 4  # standard deviations, within which a setting may have as many shots as the others
+USUAL = 6  # standard deviations, within which a setting may have as many shots as the others
 
 
 def above_the_noise(pool: Pool, sums: Sequence[Sum], *, faint: bool) -> tuple[Design, Array, Array]:
