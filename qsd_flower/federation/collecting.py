@@ -123,12 +123,12 @@ def _send_back(
     assess_and_check(sums, order.priors)
     requests, withheld = {}, []
     for index, group in enumerate(groups):
-        labels, size = group.outline.labels, len(group.labs)
+        size = len(group.labs)
         wary = {lab for lab in group.labs if roster.terms(lab).fewest >= size}
         for lab in group.labs:
-            review = Review(labels, size, sums, index, order.priors, order.seed)
+            review = Review(sums, index, order.priors, order.seed)
             if wary - {lab}:
-                review = Review(labels, size)
+                review = Review()
                 withheld.append(lab)
             requests[lab] = request(review, roster.node_of[lab], roster.greeting["run"])
     if withheld:

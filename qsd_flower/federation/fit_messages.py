@@ -27,10 +27,8 @@ class AddCounts(msgspec.Struct, frozen=True):
 
 
 class Review(msgspec.Struct, frozen=True):
-    """The lab's counts are among those of `labs` labs in `sums[group]`, unless that is withheld."""
+    """The lab's counts are among those of `sums[group]`, unless the sums are withheld."""
 
-    labels: Labels
-    labs: Count
     sums: list[Sum] = []
     group: int = 0
     priors: PlainPriors = None

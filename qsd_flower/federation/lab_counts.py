@@ -19,10 +19,10 @@ from qsd_flower.federation.messages import ARRAYS, CONFIG, COUNTS, Introduction,
 from qsd_flower.federation.policy import LabPolicy
 from qsd_flower.federation.wire import pack, to_record, unpack
 from qsd_flower.files import write_json
-from qsd_flower.inference.assessment import Assessment, assess
+from qsd_flower.inference.assessment import assess
 from qsd_flower.inference.checks import check_own_states, check_table
 from qsd_flower.inference.counts import Counts
-from qsd_flower.inference.lab_table import LabAssessment, assess_at_lab, over_fit_labels
+from qsd_flower.inference.lab_table import LabAssessment, assess_at_lab
 from qsd_flower.inference.plan import Plan
 from qsd_flower.inference.readers.labs import load_counts
 from qsd_flower.inference.release import PrivateFit, noisy_reply, over_public_labels
@@ -108,28 +108,25 @@ def _review(policy: LabPolicy, review: Review) -> LabAssessment | None:
     """All that a lab does with the sums. The server hears only whether its counts are possible."""
     counts = _counts(policy)
     common = assess(review.sums, review.priors) if review.sums else None
-    _refuse_impossible(counts, review, common)
+    _refuse_impossible(counts)
     if common is None:
         log.warning("fit: the sum would show the other labs' counts, so this lab has no row")
         return None
     lab, seed = policy.partition_id, review.seed
     try:
         row = assess_at_lab(common, review.sums, review.group, counts, lab=lab, seed=seed)
-    except InputError as error:
+    except Exception as error:  # whether made-up sums fit the counts is no news for the server
         log.warning("fit: this lab has no row: %s", error)
         return None
     _keep(row, policy.state)
     return row
 
 
-def _refuse_impossible(counts: Counts, review: Review, common: Assessment | None) -> None:
-    """With no sums, the labs' shares of the shots and the priors are taken as equal."""
-    design, table = over_fit_labels(counts, review.labels)
-    pooled, priors = review.labs * table, np.full(len(table), 1 / len(table))
-    if common:
-        pooled, priors = review.sums[review.group].folds.sum(axis=0), common.priors
+def _refuse_impossible(counts: Counts) -> None:
+    """From the lab's counts alone, so that asking again tells the server nothing more."""
+    table, priors = counts.table, np.full(len(counts.labels), 1 / len(counts.labels))
     try:
-        check_own_states(design, table, pooled, priors, review.labels, "fit")
+        check_own_states(counts.design, table, table, priors, counts.labels, "fit")
     except InputError as error:
         log.warning(str(error))
         raise Refusal("no quantum states give this lab's counts; its own log says more") from None

@@ -100,6 +100,9 @@ def test_the_base_classes_are_abstract(base, missing):
 
 def test_an_error_shows_the_users_line(run):
     class Careless(AngleAveraging):
+        def adds(self, task):
+            return False
+
         def aggregate(self, task, state, replies, priors):
             return {"theta": np.linalg.inv(replies["theta"])}
 

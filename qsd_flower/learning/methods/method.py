@@ -63,7 +63,9 @@ class Replies:
     def __getitem__(self, name: str) -> Array:
         """Each lab's array of that name: (labs, ...)."""
         if self.totals is not None:
-            raise QsdError(f"a method that adds gets only replies.total, not replies[{name!r}]")
+            raise QsdError(
+                f"replies[{name!r}] is there only for a method whose `adds` returns False"
+            )
         return self.arrays[name]
 
     def total(self, name: str) -> Array:
