@@ -2,6 +2,7 @@ defaults:
   - method: fedavg
   - ansatz: layered  # each problem overrides this with its own
   - problem: zero_plus
+  - objective: min_error
   - noise: depolarizing  # and every other channel in that folder
   - device: aer
   - runtime: inprocess

@@ -34,11 +34,11 @@ def classified_rows(measurement: Any, shots: Any) -> list[dict[str, Any]]:
     table = posteriors(np.array(list(export.figures.likelihoods.values())), own.priors).round(6)
     known = []
     for (bits, label), row in zip(export.outcomes.items(), table.tolist(), strict=True):
-        chances = {
+        chances: dict[str | None, float | None] = {
             name: None if np.isnan(p) else p for name, p in zip(own.labels, row, strict=True)
         }
         each = {f"p({name})": chance for name, chance in chances.items()}
-        known.append((bits, {"label": label, "posterior": chances[label], **each}))
+        known.append((bits, {"label": label, "posterior": chances.get(label), **each}))
     rows = read_outcomes(shots, len(known[0][0]), UNLABELLED)
     return [
         {

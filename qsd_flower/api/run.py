@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from qsd_flower.devices.device import Device
     from qsd_flower.learning.methods.method import Method
     from qsd_flower.quantum.ansatz import Ansatz
+    from qsd_flower.quantum.objectives.objective import Objective
     from qsd_flower.quantum.problems import Problem
 
 RUN_FILES = (*MEASUREMENT_FILES, "rounds.csv", "per_round.csv", "axes.csv", "convergence.png")
@@ -42,6 +43,7 @@ def run(
     *overrides: str,
     method: "str | Fields | Method" = DEFAULT,
     problem: "str | Path | Fields | Sequence[Any] | Problem" = DEFAULT,
+    objective: "str | Fields | Objective" = DEFAULT,
     ansatz: "str | Path | Fields | QuantumCircuit | Ansatz" = DEFAULT,
     device: "str | Fields | Device | BackendV2 | Batch | Session | Sequence[Any]" = DEFAULT,
     runtime: str | Fields = DEFAULT,

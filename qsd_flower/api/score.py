@@ -103,7 +103,7 @@ def _priors(priors: Priors, labs: Sequence[Counts], labels: tuple[str, ...]) -> 
 
 def _score_outcomes(measurement: Measurement, sources: Sequence[Source], priors: Priors) -> Score:
     export, labels = measurement.stored_export(), measurement.labels
-    answer_of = [labels.index(label) for label in export.outcomes.values()]
+    answer_of = [(*labels, None).index(label) for label in export.outcomes.values()]
     answers = np.zeros((len(labels),) * 2)
     for source in sources:
         if source.setup or source.calibration:

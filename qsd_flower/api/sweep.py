@@ -62,6 +62,7 @@ def sweep(
     *overrides: str,
     method: "Axis[str | Fields | Method]" = DEFAULT,
     problem: "Axis[str | Path | Problem] | Fields | Sequence[Any]" = DEFAULT,
+    objective: Any = DEFAULT,
     ansatz: "Axis[str | Path | Fields | QuantumCircuit | Ansatz]" = DEFAULT,
     device: Axis[str | Fields] = DEFAULT,
     runtime: Axis[str | Fields] = DEFAULT,

@@ -20,6 +20,8 @@ from qsd_flower.quantum.ansatz import Ansatz
 from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.noise import Depolarizing, noise_of_clients
+from qsd_flower.quantum.objectives.linear import MIN_ERROR
+from qsd_flower.quantum.objectives.objective import Objective
 from qsd_flower.quantum.problems import Declaration, Problem
 from qsd_flower.simulation.faults import Faults
 from qsd_flower.simulation.world import Population, Preparation, Seed, Sigma, World
@@ -48,6 +50,7 @@ class Job(Settings, tag=True):
     fit_ansatz: bool | None = None
     test_shots: TestShots | None = None
     problem_declared: bool | None = None
+    objective: Spec = msgspec.field(default_factory=MIN_ERROR.to_spec)
     privacy: Privacy = msgspec.field(default_factory=Privacy)
 
     def resolved(self, *, has_device_objects: bool = False) -> "Job":
@@ -59,6 +62,7 @@ class Job(Settings, tag=True):
         method = build(self.method, Method, "method")
         device = build(self.device, Device, "device")
         job.device = device.to_spec()
+        job.objective = build(self.objective, Objective, "objective").to_spec()
         if job.class_ratio is not None and job.classes != 2:
             raise InputError(f"class_ratio: needs a problem with 2 classes, got {job.classes}")
         if job.faults.labs > job.clients:
@@ -118,6 +122,7 @@ class Job(Settings, tag=True):
             repeats=self.repeats,
             fit_ansatz=bool(self.fit_ansatz),
             privacy=self.privacy,
+            objective=self.objective,
         )
 
     @cached_property

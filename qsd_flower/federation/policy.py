@@ -138,6 +138,7 @@ class LabPolicy(Settings, kw_only=True):
                 f"this is lab {self.partition_id}, and the run has {protocol.clients} clients"
             )
         self._allow(protocol.method.get("_target_"))
+        self._allow(protocol.objective.get("_target_"))
         shots = self.own_samples(protocol) * protocol.repeats
         shots *= protocol.learner.most_shots(protocol.task)
         if shots > self.most_shots:

@@ -17,6 +17,8 @@ from qsd_flower.quantum.ansatz import check_circuit
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.quantum.ensemble import MAX_DIMENSION
+from qsd_flower.quantum.objectives.linear import MIN_ERROR
+from qsd_flower.quantum.objectives.objective import Objective
 
 MAX_ROUNDS = 100_000
 MAX_MESSAGES = 10_000_000
@@ -34,6 +36,7 @@ class Protocol(Settings):
     sync_every: Count
     repeats: Count
     fit_ansatz: bool = False
+    objective: Spec = field(default_factory=MIN_ERROR.to_spec)
     privacy: Privacy = field(default_factory=Privacy)
 
     def __post_init__(self) -> None:
@@ -65,6 +68,8 @@ class Protocol(Settings):
 
     @cached_property
     def task(self) -> Task:
+        objective = build(self.objective, Objective, "objective")
+        objective.check(self.classes)
         return Task(
             self.circuit,
             self.dimension,
@@ -74,6 +79,7 @@ class Protocol(Settings):
             self.rounds,
             self.fit_ansatz,
             is_private=self.privacy.epsilon is not None,
+            objective=objective,
         )
 
     @cached_property

@@ -21,8 +21,8 @@ class WavePlates(msgspec.Struct):
 
     qwp: float
     hwp: float
-    passed: str
-    blocked: str
+    passed: str | None
+    blocked: str | None
     convention: str
 
 
@@ -59,16 +59,16 @@ class CircuitFigures(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 @dataclass(frozen=True, eq=False)
 class Export:
-    """`outcomes` has the label for each bit string, in Qiskit's order."""
+    """`outcomes` has the label for each bit string, in Qiskit's order; None is inconclusive."""
 
     qasm: str
-    outcomes: dict[str, str]
+    outcomes: dict[str, str | None]
     figures: CircuitFigures | None = None
 
 
 def bare_export(circuit: Circuit, labels: Sequence[str]) -> Export:
     bits = len(circuit.measured)
-    outcomes = {f"{index:0{bits}b}": labels[k] for index, k in enumerate(circuit.answers)}
+    outcomes = {f"{index:0{bits}b}": (*labels, None)[k] for index, k in enumerate(circuit.answers)}
     return Export(circuit.to_qasm(np.empty(0)), outcomes)
 
 
@@ -106,5 +106,5 @@ def _wave_plates(circuit: Circuit, labels: Sequence[str], plates: Plates) -> Wav
     port = "HV".index(plates.port)
     ket = np.linalg.eigh(circuit.outcome_effects(2)[port])[1][:, -1]
     qwp, hwp = np.degrees(plates.angles_for(ket)).tolist()
-    passed, blocked = (labels[circuit.answers[outcome]] for outcome in (port, 1 - port))
+    passed, blocked = ((*labels, None)[circuit.answers[outcome]] for outcome in (port, 1 - port))
     return WavePlates(qwp, hwp, passed, blocked, plates.describe("degrees"))

@@ -1,6 +1,6 @@
 """A measurement as a POVM and as a circuit, and its two files."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,13 +9,16 @@ import msgspec
 import numpy as np
 
 from qsd_flower.arrays import Array, dagger
-from qsd_flower.components import convert
+from qsd_flower.components import Spec, build, convert
 from qsd_flower.errors import InputError
 from qsd_flower.files import lower_keys, read_document, read_text, write_json, write_text
 from qsd_flower.quantum.ensemble import MAX_STATES, checked_priors, decode_entries, encode_matrix
 from qsd_flower.quantum.export import CircuitFigures, Export, bare_export, make_export
+from qsd_flower.quantum.objectives.linear import MIN_ERROR
+from qsd_flower.quantum.objectives.objective import Objective
 from qsd_flower.quantum.synthesis.candidate import Progress
-from qsd_flower.quantum.synthesis.shortest import dilate, shortest_circuits
+from qsd_flower.quantum.synthesis.goals import circuits_for
+from qsd_flower.quantum.synthesis.shortest import dilate
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -36,13 +39,26 @@ class Measurement:
     priors: Array | None = None
     states: Array | None = None
     built: Export | None = None
+    objective: Objective = field(default_factory=lambda: MIN_ERROR)
+    inconclusive: Array | None = None
+
+    @classmethod
+    def of(cls, labels: tuple[str, ...], effects: Array, **known: Any) -> "Measurement":
+        """From `effects`, of which one beyond the labels' is the inconclusive answer's."""
+        rest = effects[len(labels)] if len(effects) > len(labels) else None
+        return cls(labels, effects[: len(labels)], inconclusive=rest, **known)
+
+    @property
+    def effects(self) -> Array:
+        """`povm`, and then `inconclusive` if there is such an answer."""
+        return self.povm if self.inconclusive is None else np.array([*self.povm, self.inconclusive])
 
     @cached_property
     def export(self) -> Export:
         return self.built or self._build()
 
     @property
-    def outcomes(self) -> dict[str, str]:
+    def outcomes(self) -> dict[str, str | None]:
         """The label for each of the circuit's bit strings, in Qiskit's order."""
         return self.export.outcomes
 
@@ -70,8 +86,11 @@ class Measurement:
 
     def to_document(self) -> dict[str, Any]:
         document = {"format_version": FORMAT_VERSION, "labels": list(self.labels)}
-        known = {} if self.priors is None else {"priors": self.priors.tolist()}
-        return document | known | {"povm": list(map(encode_matrix, self.povm))}
+        known: dict[str, Any] = {} if self.priors is None else {"priors": self.priors.tolist()}
+        known |= {"objective": self.objective.to_spec(), "povm": [*map(encode_matrix, self.povm)]}
+        if self.inconclusive is not None:
+            known["inconclusive"] = encode_matrix(self.inconclusive)
+        return document | known
 
     def save(self, folder: Path, **notes: Any) -> None:
         """Write `measurement.json` with `notes`, and `measurement.qasm` if it is `built`."""
@@ -87,10 +106,11 @@ class Measurement:
 
     def _build(self, progress: Progress | None = None) -> Export:
         if self.states is None or self.priors is None:
-            return bare_export(dilate(self.povm), self.labels)
-        weighted = self.priors[:, None, None] * self.states
-        shortest = shortest_circuits(weighted, self.povm, progress=progress)[-1]
-        return make_export(shortest, self.labels, self.states)
+            return bare_export(dilate(self.effects), self.labels)
+        found = circuits_for(
+            self.objective, self.states, self.priors, self.effects, progress=progress
+        )
+        return make_export(found[-1], self.labels, self.states)
 
 
 def read_measurement(path: Path) -> Measurement:
@@ -108,11 +128,11 @@ def read_measurement(path: Path) -> Measurement:
 def _export_in(document: dict[str, Any], labels: tuple[str, ...], qasm: Path) -> Export | None:
     if "outcomes" not in document or not qasm.exists():
         return None
-    outcomes = convert(document["outcomes"], dict[str, str], "outcomes")
+    outcomes = convert(document["outcomes"], dict[str, str | None], "outcomes")
     bits = (len(outcomes) - 1).bit_length()
     if list(outcomes) != [f"{index:0{bits}b}" for index in range(2**bits)]:
         raise InputError("`outcomes` must list every bit string, in order")
-    if not set(outcomes.values()) <= set(labels):
+    if not set(outcomes.values()) <= {*labels, None}:
         raise InputError("`outcomes` must name only the `labels`")
     figures = convert(document.get("circuit"), CircuitFigures | None, "circuit")
     if figures and [(bits, len(row)) for bits, row in figures.likelihoods.items()] != [
@@ -134,16 +154,22 @@ def _measurement_in(document: dict[str, Any]) -> Measurement:
     elements = [decode_entries(matrix, axes=2) for matrix in matrices]
     if not len(set(labels)) == len(labels) == len(elements) or len(set(map(len, elements))) != 1:
         raise InputError("`povm` needs one matrix per distinct label, all of one size")
+    if document.get("inconclusive") is not None:
+        elements.append(decode_entries(document["inconclusive"], axes=2))
+        if elements[-1].shape != elements[0].shape:
+            raise InputError("`inconclusive` must be a matrix of the POVM's size")
     povm = np.array(elements)
     flaws = [povm.sum(axis=0) - np.eye(len(povm[0])), povm - dagger(povm)]
     if max(*(np.abs(flaw).max() for flaw in flaws), -np.linalg.eigvalsh(povm).min()) > 5e-3:
         raise InputError("POVM elements must be positive and sum to the identity")
     priors, states = document.get("priors"), document.get("states")
-    return Measurement(
+    objective = convert(document.get("objective"), Spec | None, "objective")
+    return Measurement.of(
         labels,
         povm,
-        None if priors is None else checked_priors(priors, labels),
-        None if states is None else decode_states(states, povm.shape),
+        priors=None if priors is None else checked_priors(priors, labels),
+        states=None if states is None else decode_states(states, povm[: len(labels)].shape),
+        objective=build(objective, Objective, "objective") if objective else MIN_ERROR,
     )
 
 

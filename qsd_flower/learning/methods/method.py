@@ -1,7 +1,7 @@
 """What a method is, and all that it may know."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -14,6 +14,8 @@ from qsd_flower.errors import QsdError
 from qsd_flower.learning.batch import Batch
 from qsd_flower.privacy.noise import Sensitivity
 from qsd_flower.quantum.circuit import Circuit
+from qsd_flower.quantum.objectives.linear import MIN_ERROR
+from qsd_flower.quantum.objectives.objective import Objective
 
 Arrays = dict[str, Array]  # in a message, each has labs as its first axis
 State = dict[str, Array]
@@ -37,6 +39,7 @@ class Task:
     rounds: int
     fit_ansatz: bool = False
     is_private: bool = False
+    objective: Objective = field(default_factory=lambda: MIN_ERROR)
 
     @property
     def qubits(self) -> int:

@@ -1,0 +1,2 @@
+_target_: qsd_flower.quantum.objectives.linear.Exclusion
+name: exclusion
