@@ -4,6 +4,7 @@ defaults:
 _target_: qsd_flower.quantum.problems.ListedStates
 name: bb84
 priors: null  # equal
+copies: 1
 states:
   - {name: "0", ket: [1, 0]}
   - {name: "1", ket: [0, 1]}

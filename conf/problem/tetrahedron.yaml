@@ -4,6 +4,7 @@ defaults:
 _target_: qsd_flower.quantum.problems.ListedStates
 name: tetrahedron
 priors: null  # equal
+copies: 1
 states:
   - {name: S0, ket: [1, 0]}
   - {name: S1, ket: [0.5773502691896258, 0.816496580927726]}

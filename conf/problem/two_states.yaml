@@ -4,4 +4,5 @@ defaults:
 _target_: qsd_flower.quantum.problems.TwoStates
 name: two_states
 priors: null  # equal
+copies: 1
 angle: 1.0  # radians between the two states on the Bloch sphere

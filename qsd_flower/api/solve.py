@@ -6,13 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qsd_flower.arrays import Array
-from qsd_flower.components import CONF, build
-from qsd_flower.files import read_document
 from qsd_flower.quantum import optimum
 from qsd_flower.quantum.ensemble import Ensemble
-from qsd_flower.quantum.ensemble_input import make_ensemble, read_ensemble
 from qsd_flower.quantum.measurement import Measurement
-from qsd_flower.quantum.problems import Problem
+from qsd_flower.quantum.problems import load_problem
 from qsd_flower.quantum.synthesis.candidate import Progress
 
 if TYPE_CHECKING:
@@ -65,7 +62,7 @@ def solve(
 
     With `out`, `measurement.json` and `measurement.qasm` are written to that folder.
     """
-    states = _load(ensemble, priors)
+    states = load_problem(ensemble, {}, priors).ensemble()
     weighted = states.weighted
     povm = optimum.optimal_povm(weighted)
     solution = Solution(
@@ -84,14 +81,3 @@ def solve(
             solution.measurement.save(draft.folder, **solution.figures())
             draft.deliver()
     return solution
-
-
-def _load(ensemble: Any, priors: Priors) -> Ensemble:
-    if not isinstance(ensemble, str | Path):
-        return make_ensemble(ensemble, priors)
-    built_in = CONF / "problem" / f"{ensemble}.yaml"
-    if str(ensemble).isidentifier() and not Path(ensemble).is_file() and built_in.is_file():
-        spec = read_document(built_in)
-        del spec["defaults"]
-        return make_ensemble(build(spec, Problem, "problem").ensemble(), priors)
-    return read_ensemble(Path(ensemble).expanduser(), priors)

@@ -13,7 +13,9 @@ from qsd_flower.cli.exits import Parser, reported_errors
 SETTINGS_HELP = """\
 common settings (--show prints them all):
   method=fedavg         local, balanced, tomography; method.lr, method.gradient, method.shots
-  problem=zero_plus     trine, bell_pair, bb84, bell, tetrahedron, two_states; problem.file=PATH
+  problem=zero_plus     trine, bell_pair, bb84, bell, tetrahedron, two_states, bpsk, psk;
+                        problem.file=PATH
+  objective=min_error   minimax, error_limit, neyman_pearson, max_confidence, exclusion, costs
   device=aer            numpy, backend, files
   runtime=inprocess     simulation, deployment
   clients=10 samples=100 sync_every=5 sigma=4 noise.p=0 repeats=50 seed=0 out=DIR

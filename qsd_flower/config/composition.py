@@ -95,6 +95,8 @@ class Composer:
         values = dict(values)
         if values.keys() & {"problem.labels", "problem.dimension"}:
             values.setdefault("problem", "labels")
+        if values.get("problem.copies", 1) != 1:
+            values.setdefault("ansatz", "layered")  # a problem's own is for one copy
         for group in ("problem", "ansatz"):
             if group == "problem" and group in wholes:
                 values[group] = "file"  # for its ansatz

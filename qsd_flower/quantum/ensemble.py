@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta
 
 from qsd_flower.arrays import Array, dagger
 from qsd_flower.errors import InputError
@@ -12,6 +14,7 @@ from qsd_flower.errors import InputError
 MAX_DIMENSION = 64
 MAX_STATES = 128
 ROUNDING = 5e-4  # the error of a number that was rounded to three digits
+Copies = Annotated[int, Meta(ge=1, le=10_000)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,24 @@ class Ensemble:
     def weighted(self) -> Array:
         """π_k ρ_k, of shape (classes, d, d)."""
         return self.priors[:, None, None] * self.states
+
+    def copies(self, count: int) -> "Ensemble":
+        """ρ ⊗ … ⊗ ρ for each state. Pure ones that would be too large are written in their span."""
+        if count == 1:
+            return self
+        if count * np.log(self.dimension) <= np.log(MAX_DIMENSION + 0.5):
+            states = np.array([reduce(np.kron, [state] * count) for state in self.states])
+            return Ensemble(self.labels, self.priors, states)
+        values, vectors = np.linalg.eigh(self.states)
+        if values[:, -1].min() < 1 - 1e-12 or len(self.labels) > MAX_DIMENSION:
+            raise InputError(
+                f"copies: {count} of dimension {self.dimension} pass the limit of {MAX_DIMENSION}; "
+                f"only up to {MAX_DIMENSION} pure states can have more"
+            )
+        kets = vectors[..., -1]
+        values, vectors = np.linalg.eigh((kets @ dagger(kets)) ** count)
+        kets = vectors * np.sqrt(values.clip(0))
+        return Ensemble(self.labels, self.priors, np.array([*map(density_of_ket, kets)]))
 
     def to_entries(self) -> list[dict[str, Any]]:
         """The `states` list of an ensemble file."""

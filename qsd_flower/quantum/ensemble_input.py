@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from qsd_flower.arrays import Array
+from qsd_flower.components import convert
 from qsd_flower.errors import InputError
 from qsd_flower.files import lower_keys, read_document
 from qsd_flower.quantum.ensemble import (
     MAX_STATES,
+    Copies,
     Ensemble,
     check_qubits,
     checked_density,
@@ -43,12 +45,15 @@ def make_ensemble(states: Any, priors: Any = None, *, folder: Path = Path()) -> 
     """
     if isinstance(states, Ensemble):
         states = states.to_entries()
-    listed_priors = None
+    listed_priors, copies = None, 1
     if isinstance(states, Mapping) and _is_document(states):
         document = lower_keys(states)
-        for key in sorted(document.keys() - {"states", "priors", *NOTES, *PROBLEM_KEYS}):
-            raise InputError(f"unknown key {key!r:.40}; use states, priors, {', '.join(NOTES)}")
+        for key in sorted(document.keys() - {"states", "priors", "copies", *NOTES, *PROBLEM_KEYS}):
+            raise InputError(
+                f"unknown key {key!r:.40}; use states, priors, copies, {', '.join(NOTES)}"
+            )
         states, listed_priors = document["states"], document.get("priors")
+        copies = convert(document.get("copies", 1), Copies, "copies")
     elif isinstance(states, Mapping):
         states = [_named_entry(name, state) for name, state in states.items()]
     if not isinstance(states, Sequence | np.ndarray):
@@ -76,7 +81,8 @@ def make_ensemble(states: Any, priors: Any = None, *, folder: Path = Path()) -> 
     if listed_priors is not None and any(prior is not None for prior in own_priors):
         raise InputError("give `priors` at the top or a `prior` for each state, not both")
     priors = next(given for given in (priors, listed_priors, own_priors) if given is not None)
-    return Ensemble(labels, checked_priors(priors, labels), np.array(list(densities.values())))
+    one = Ensemble(labels, checked_priors(priors, labels), np.array(list(densities.values())))
+    return one.copies(copies)
 
 
 def _is_document(mapping: Mapping[Any, Any]) -> bool:

@@ -65,7 +65,14 @@ def _contents(folder: Path) -> tuple[str, list[Section]]:
             "folder": folder,
         }
         title, sections = "Run", _runs(folder, [row], ["method"])
-    return title, sections
+    return title, [*sections[:1], *_tradeoff(folder), *sections[1:]]
+
+
+def _tradeoff(folder: Path) -> list[Section]:
+    from qsd_flower.reporting.plots.tradeoff import draw_tradeoff
+
+    text = "The line is the best that any measurement reaches at each limit."
+    return [Section("Trade-off", text, drawn)] if (drawn := draw_tradeoff(folder)) else []
 
 
 def _sweep(folder: Path) -> list[Section]:
