@@ -1,6 +1,7 @@
 """Objectives with a limit on one kind of mistake."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -8,15 +9,22 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.components import Probability
 from qsd_flower.errors import InputError
-from qsd_flower.quantum.objectives.mixing import best_mixture
+from qsd_flower.quantum.objectives.constrained import roof_bound, solve_program, traces
 from qsd_flower.quantum.objectives.objective import (
     Limit,
     Objective,
     Optimum,
+    confusion_of,
     right_answers,
     success_of,
+    weighted_states,
     wrong_answers,
 )
+from qsd_flower.quantum.objectives.span import in_span
+from qsd_flower.quantum.objectives.subspaces import PENALTY, best_in_subspaces, positive_part
+
+# A limit may be passed by this much, and a direction with fewer mistakes is free of them.
+ROUNDING = 1e-13
 
 
 class Limited(Objective):
@@ -35,7 +43,27 @@ class Limited(Objective):
         return (self.gains(priors) * confusion).sum(axis=(-1, -2))
 
     def solve(self, states: Array, priors: Array, *, gap: float = 1e-8) -> Optimum:
-        return best_mixture(states, self.gains(priors)[..., None, :, :], self.limit_for(priors))
+        return self.solve_within(states, priors, np.array(self.limit), gap=gap)
+
+    def solve_within(self, states: Array, priors: Array, limits: Array, *, gap: float) -> Optimum:
+        """`solve`, with a limit (...) for each problem."""
+        tables = self.gains(priors), self.limit_for(priors).weights, limits[..., None, None]
+        return in_span(partial(self._solve, gap=gap), states, *tables)
+
+    def _solve(
+        self, states: Array, gains: Array, weights: Array, most: Array, gap: float
+    ) -> Optimum:
+        # The solvers want the safe answer, which gains nothing and is never a mistake, last.
+        order = np.roll(np.arange(gains.shape[-1]), 0 if self.has_inconclusive else -1)
+        gains, weights, most = gains[..., order], weights[..., order], most[:, 0, 0]
+        effects = np.empty((len(states), len(order), *states.shape[-2:]), complex)
+        bound, rewards = np.empty(len(states)), np.empty(gains.shape)
+        for chosen, solve in ((most == 0, _without_mistakes), (most > 0, _within_limit)):
+            if chosen.any():
+                problems = (part[chosen] for part in (states, gains, weights, most))
+                effects[chosen], bound[chosen], rewards[chosen] = solve(*problems, gap=gap)
+        value, back = (gains * confusion_of(effects, states)).sum(axis=(1, 2)), order.argsort()
+        return Optimum(effects[:, back], value, np.maximum(bound, value), rewards[..., back])
 
 
 class ErrorLimit(Limited):
@@ -77,4 +105,29 @@ class Unambiguous(Objective):
         return success_of(confusion, priors)
 
     def solve(self, states: Array, priors: Array, *, gap: float = 1e-8) -> Optimum:
-        return ErrorLimit(limit=1e-7).solve(states, priors)
+        return ErrorLimit(limit=0.0).solve(states, priors, gap=gap)
+
+
+def _without_mistakes(
+    states: Array, gains: Array, weights: Array, most: Array, gap: float
+) -> tuple[Array, Array, Array]:
+    """Effects, bound and rewards. Each effect lies in the kernel of the states that it wrongs."""
+    values, vectors = np.linalg.eigh(weighted_states(weights[..., :-1] > 0, positive_part(states)))
+    operators = weighted_states(gains[..., :-1], states)
+    allowed = (values < ROUNDING) & gains[..., :-1].any(axis=1)[..., None]
+    return *best_in_subspaces(vectors, allowed, operators, gap), gains - PENALTY * weights
+
+
+def _within_limit(
+    states: Array, gains: Array, weights: Array, most: Array, gap: float
+) -> tuple[Array, Array, Array]:
+    """Effects, bound and rewards. What is still over the limit goes to the safe answer."""
+    operators, loads = weighted_states(gains, states), weighted_states(weights, states)
+    members = np.ones((1, gains.shape[-1]))
+    effects, roof, price = solve_program(operators, loads, members, most[:, None], gap)
+    effects *= ((most + ROUNDING) / traces(loads, effects).sum(axis=1).clip(most + ROUNDING))[
+        :, None, None, None
+    ]
+    effects[:, -1] += np.eye(states.shape[-1]) - effects.sum(axis=1)
+    rewards = gains - price[..., None] * weights
+    return effects, roof_bound(roof, rewards, states) + price[:, 0] * most, rewards

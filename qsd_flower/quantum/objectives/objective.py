@@ -19,6 +19,7 @@ class Optimum:
     """`effects` meet the limit and reach `value` (...), and no measurement is better than `bound`.
 
     They also maximise Σ `rewards` × confusion, with no limit: the Lagrangian at its multipliers.
+    An effect held to a subspace has no finite multiplier; a steep penalty then stands in for it.
     """
 
     effects: Array
@@ -67,6 +68,12 @@ class Objective(Component):
 
 def confusion_of(effects: Array, states: Array) -> Array:
     return np.einsum("...jab,...kba->...kj", effects, states).real
+
+
+def weighted_states(rewards: Array, states: Array) -> Array:
+    """Σ_k `rewards`[k, j] ρ_k for each answer j: (..., answers, d, d)."""
+    sums = rewards.swapaxes(-1, -2) @ states.reshape(*states.shape[:-2], -1)
+    return sums.reshape(*sums.shape[:-1], *states.shape[-2:])
 
 
 def right_answers(priors: Array, answers: int) -> Array:
