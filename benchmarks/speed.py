@@ -204,6 +204,17 @@ def solve() -> Iterator[Row]:
     yield Row("8 states of dimension 64", duration(largest))
 
 
+def objectives() -> Iterator[Row]:
+    """Random complex states (count × dimension), solved to a gap of 1e-6.
+
+    The baseline is the fastest of CVXPY with SCS, CVXPY with Clarabel and, where it has the
+    objective, toqito, among those that agree with our value within 1e-5.
+    """
+    from objectives import rows
+
+    return rows(random_states, RNG)
+
+
 def counts_file(name: str, states: list[np.ndarray], shots: int, *, row_per_shot: bool) -> Path:
     qubits = len(states[0]).bit_length() - 1
     chances = pauli_bases(qubits).probabilities(np.array(states)).clip(0)
@@ -288,7 +299,7 @@ def masks() -> Iterator[Row]:
 
 SECTIONS = {
     section.__name__: section
-    for section in (paper, script, shots, scaling, sweeps, solve, fit, runtimes, masks)
+    for section in (paper, script, shots, scaling, sweeps, solve, objectives, fit, runtimes, masks)
 }
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Objectives with a limit on one kind of mistake."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
@@ -9,22 +10,19 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.components import Probability
 from qsd_flower.errors import InputError
-from qsd_flower.quantum.objectives.constrained import roof_bound, solve_program, traces
+from qsd_flower.quantum.objectives.attempts import first_proven, replaced
+from qsd_flower.quantum.objectives.iteration import SMALL
 from qsd_flower.quantum.objectives.objective import (
     Limit,
     Objective,
     Optimum,
-    confusion_of,
     right_answers,
     success_of,
-    weighted_states,
     wrong_answers,
 )
 from qsd_flower.quantum.objectives.span import in_span
-from qsd_flower.quantum.objectives.subspaces import PENALTY, best_in_subspaces, positive_part
-
-# A limit may be passed by this much, and a direction with fewer mistakes is free of them.
-ROUNDING = 1e-13
+from qsd_flower.quantum.objectives.two_states import best_detection
+from qsd_flower.quantum.objectives.within_limit import by_interior, by_iteration, without_mistakes
 
 
 class Limited(Objective):
@@ -56,14 +54,20 @@ class Limited(Objective):
         # The solvers want the safe answer, which gains nothing and is never a mistake, last.
         order = np.roll(np.arange(gains.shape[-1]), 0 if self.has_inconclusive else -1)
         gains, weights, most = gains[..., order], weights[..., order], most[:, 0, 0]
-        effects = np.empty((len(states), len(order), *states.shape[-2:]), complex)
-        bound, rewards = np.empty(len(states)), np.empty(gains.shape)
-        for chosen, solve in ((most == 0, _without_mistakes), (most > 0, _within_limit)):
-            if chosen.any():
-                problems = (part[chosen] for part in (states, gains, weights, most))
-                effects[chosen], bound[chosen], rewards[chosen] = solve(*problems, gap=gap)
-        value, back = (gains * confusion_of(effects, states)).sum(axis=(1, 2)), order.argsort()
-        return Optimum(effects[:, back], value, np.maximum(bound, value), rewards[..., back])
+        shapes = (len(order), *states.shape[-2:]), (), (), gains.shape[1:]
+        best = Optimum(*(np.zeros((len(states), *shape)) for shape in shapes))
+        if (none := most == 0).any():
+            found = without_mistakes(states[none], gains[none], weights[none], gap)
+            best = replaced(best, none, found)
+        if not none.all():
+            problems = (part[~none] for part in (states, gains, weights, most))
+            solvers = [*self._quick_solvers(states.shape[-1]), by_interior]
+            best = replaced(best, ~none, first_proven(solvers, *problems, gap=gap))
+        back = order.argsort()
+        return Optimum(best.effects[:, back], best.value, best.bound, best.rewards[..., back])
+
+    def _quick_solvers(self, size: int) -> list[Callable[..., Optimum]]:
+        return [by_iteration] if size > SMALL else []
 
 
 class ErrorLimit(Limited):
@@ -93,6 +97,15 @@ class NeymanPearson(Limited):
     def limit_for(self, priors: Array) -> Limit:
         return Limit("False alarms", np.array([[0.0, 1.0], [0.0, 0.0]]), self.limit)
 
+    def _quick_solvers(self, size: int) -> list[Callable[..., Optimum]]:
+        def on_roc(states: Array, gains: Array, weights: Array, most: Array, gap: float) -> Optimum:
+            found = best_detection(states, most, gap)
+            return Optimum(
+                found.effects[:, ::-1], found.value, found.bound, found.rewards[..., ::-1]
+            )
+
+        return [on_roc]
+
 
 class Unambiguous(Objective):
     title: ClassVar[str] = "Success"
@@ -106,28 +119,3 @@ class Unambiguous(Objective):
 
     def solve(self, states: Array, priors: Array, *, gap: float = 1e-8) -> Optimum:
         return ErrorLimit(limit=0.0).solve(states, priors, gap=gap)
-
-
-def _without_mistakes(
-    states: Array, gains: Array, weights: Array, most: Array, gap: float
-) -> tuple[Array, Array, Array]:
-    """Effects, bound and rewards. Each effect lies in the kernel of the states that it wrongs."""
-    values, vectors = np.linalg.eigh(weighted_states(weights[..., :-1] > 0, positive_part(states)))
-    operators = weighted_states(gains[..., :-1], states)
-    allowed = (values < ROUNDING) & gains[..., :-1].any(axis=1)[..., None]
-    return *best_in_subspaces(vectors, allowed, operators, gap), gains - PENALTY * weights
-
-
-def _within_limit(
-    states: Array, gains: Array, weights: Array, most: Array, gap: float
-) -> tuple[Array, Array, Array]:
-    """Effects, bound and rewards. What is still over the limit goes to the safe answer."""
-    operators, loads = weighted_states(gains, states), weighted_states(weights, states)
-    members = np.ones((1, gains.shape[-1]))
-    effects, roof, price = solve_program(operators, loads, members, most[:, None], gap)
-    effects *= ((most + ROUNDING) / traces(loads, effects).sum(axis=1).clip(most + ROUNDING))[
-        :, None, None, None
-    ]
-    effects[:, -1] += np.eye(states.shape[-1]) - effects.sum(axis=1)
-    rewards = gains - price[..., None] * weights
-    return effects, roof_bound(roof, rewards, states) + price[:, 0] * most, rewards

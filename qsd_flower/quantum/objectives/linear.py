@@ -1,6 +1,7 @@
 """Objectives that are a mean over true labels and answers, with no limit."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -8,8 +9,18 @@ from msgspec import Meta
 
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
-from qsd_flower.quantum.objectives.objective import Objective, Optimum, confusion_of
-from qsd_flower.quantum.optimum import made_positive, optimal_povm, upper_bound
+from qsd_flower.quantum.objectives.attempts import first_proven
+from qsd_flower.quantum.objectives.constrained import roof_bound, solve_program
+from qsd_flower.quantum.objectives.iteration import SMALL, iterate, step_budget
+from qsd_flower.quantum.objectives.objective import (
+    Objective,
+    Optimum,
+    confusion_of,
+    right_answers,
+    weighted_states,
+)
+from qsd_flower.quantum.objectives.span import in_span
+from qsd_flower.quantum.optimum import made_positive, optimal_povm, success_probability, upper_bound
 
 
 class Linear(Objective):
@@ -23,10 +34,43 @@ class Linear(Objective):
     def solve(self, states: Array, priors: Array, *, gap: float = 1e-8) -> Optimum:
         sign = -1 if self.is_minimised else 1
         rewards = sign * priors[..., None] * self.table(priors.shape[-1])
-        weighted, added = made_positive(np.einsum("...kj,...kab->...jab", rewards, states))
-        effects = optimal_povm(weighted, gap=gap)
-        value = self.value(confusion_of(effects, states), priors)
-        return Optimum(effects, value, sign * (upper_bound(effects, weighted) - added), rewards)
+        # Every measurement earns a label's lowest reward; the gap is relative to the rest.
+        lowest = rewards.min(axis=-1, keepdims=True)
+        scale = np.ptp(rewards, axis=-1).sum(axis=-1).clip(1e-300)
+        extra = (rewards - lowest) / scale[..., None, None]
+        found = in_span(partial(_solve, gap=gap), states, extra)
+        value = self.value(confusion_of(found.effects, states), priors)
+        return Optimum(found.effects, value, value + sign * scale * found.gap, rewards)
+
+
+def _solve(states: Array, rewards: Array, gap: float) -> Optimum:
+    large = [_iterated, _climbed] if states.shape[-1] > SMALL else []
+    quick = [_climbed] if rewards.shape[-1] == 2 else large
+    return first_proven([*quick, _interior], states, rewards, gap=gap)
+
+
+def _certified(effects: Array, weighted: Array, rewards: Array) -> Optimum:
+    value = success_probability(effects, weighted)
+    return Optimum(effects, value, upper_bound(effects, weighted), rewards)
+
+
+def _iterated(states: Array, rewards: Array, gap: float) -> Optimum:
+    weighted = weighted_states(rewards, states)
+    return iterate(weighted, None, None, lambda found, _: _certified(found, weighted, rewards), gap)
+
+
+def _climbed(states: Array, rewards: Array, gap: float) -> Optimum:
+    weighted = weighted_states(rewards, states)
+    steps = step_budget(*weighted.shape[1:3])
+    return _certified(optimal_povm(weighted, gap=gap, max_steps=steps), weighted, rewards)
+
+
+def _interior(states: Array, rewards: Array, gap: float) -> Optimum:
+    weighted = weighted_states(rewards, states)
+    no_rows = np.zeros((0, rewards.shape[-1])), np.zeros((len(states), 0))
+    effects, roof, _ = solve_program(weighted, weighted, *no_rows, gap)
+    value = success_probability(effects, weighted)
+    return Optimum(effects, value, roof_bound(roof, rewards, states), rewards)
 
 
 class MinError(Linear):
@@ -34,6 +78,11 @@ class MinError(Linear):
 
     def table(self, classes: int) -> Array:
         return np.eye(classes)
+
+    def solve(self, states: Array, priors: Array, *, gap: float = 1e-8) -> Optimum:
+        weighted = priors[..., None, None] * states
+        effects = optimal_povm(made_positive(weighted)[0], gap=gap)
+        return _certified(effects, weighted, right_answers(priors, priors.shape[-1]))
 
 
 class Exclusion(Linear):

@@ -27,6 +27,10 @@ class Optimum:
     bound: Array
     rewards: Array
 
+    @property
+    def gap(self) -> Array:
+        return np.abs(self.bound - self.value)
+
 
 @dataclass(frozen=True, eq=False)
 class Limit:
