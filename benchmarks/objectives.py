@@ -6,11 +6,14 @@ from functools import partial
 import cvxpy as cp
 import numpy as np
 from measure import Row, against, seconds
+from scipy.linalg import eigh
 
+from qsd_flower.arrays import Array
 from qsd_flower.quantum.objectives.confidence import MaxConfidence
 from qsd_flower.quantum.objectives.limited import ErrorLimit, NeymanPearson, Unambiguous
 from qsd_flower.quantum.objectives.linear import Costs, Exclusion
 from qsd_flower.quantum.objectives.minimax import Minimax
+from qsd_flower.quantum.objectives.objective import Objective
 
 GAP = 1e-6
 AGREEMENT = 1e-5
@@ -21,7 +24,7 @@ SOLVERS = {
 }
 
 
-def chance(state: np.ndarray, effect: cp.Expression) -> cp.Expression:
+def chance(state: Array, effect: cp.Expression) -> cp.Expression:
     return cp.real(cp.sum(cp.multiply(state.T, effect)))
 
 
@@ -31,18 +34,18 @@ def povm(count: int, size: int) -> tuple[list, list]:
     return effects, [effect >> 0 for effect in effects]
 
 
-def minimax(objective, states, priors) -> cp.Problem:
+def minimax(objective: Objective, states: Array, priors: Array) -> cp.Problem:
     effects, rules = povm(*states.shape[:2])
     return cp.Problem(cp.Maximize(cp.min(cp.hstack(list(map(chance, states, effects))))), rules)
 
 
-def linear(objective, states, priors) -> cp.Problem:
+def linear(objective: Objective, states: Array, priors: Array) -> cp.Problem:
     effects, rules = povm(*states.shape[:2])
     costs = np.einsum("k,kj,kab->jab", priors, objective.table(len(states)), states)
     return cp.Problem(cp.Minimize(sum(map(chance, costs, effects))), rules)
 
 
-def limited(objective, states, priors) -> cp.Problem:
+def limited(objective: Objective, states: Array, priors: Array) -> cp.Problem:
     effects, rules = povm(objective.answers(len(states)), states.shape[1])
     gain, mistakes = (
         sum(map(chance, np.einsum("kj,kab->jab", table, states), effects))
@@ -51,7 +54,7 @@ def limited(objective, states, priors) -> cp.Problem:
     return cp.Problem(cp.Maximize(gain), [*rules, mistakes <= objective.limit])
 
 
-def in_subspaces(bases: list[np.ndarray], gains: list[np.ndarray]) -> cp.Problem:
+def in_subspaces(bases: list[Array], gains: list[Array]) -> cp.Problem:
     weights = [cp.Variable((basis.shape[1],) * 2, hermitian=True) for basis in bases]
     effects = [
         basis @ weight @ basis.conj().T for basis, weight in zip(bases, weights, strict=True)
@@ -60,16 +63,14 @@ def in_subspaces(bases: list[np.ndarray], gains: list[np.ndarray]) -> cp.Problem
     return cp.Problem(cp.Maximize(sum(map(chance, gains, effects))), rules)
 
 
-def unambiguous(objective, states, priors) -> cp.Problem:
+def unambiguous(objective: Objective, states: Array, priors: Array) -> cp.Problem:
     values, vectors = np.linalg.eigh(states.sum(axis=0) - states)
     kernels = [basis[:, small] for basis, small in zip(vectors, values < 1e-12, strict=True)]
     return in_subspaces(kernels, priors[:, None, None] * states)
 
 
-def max_confidence(objective, states, priors) -> cp.Problem:
+def max_confidence(objective: Objective, states: Array, priors: Array) -> cp.Problem:
     """Its value is the chance of a conclusive answer."""
-    from scipy.linalg import eigh
-
     mean = np.tensordot(priors, states, 1)
     surest = [eigh(state, mean)[1][:, -1:] for state in states]
     return in_subspaces([v / np.linalg.norm(v) for v in surest], [mean] * len(states))
@@ -79,7 +80,7 @@ def with_cvxpy(pose: Callable, solver: str, *problem: object) -> float:
     return pose(*problem).solve(solver, **SOLVERS[solver])
 
 
-def with_toqito(objective, states, priors) -> float:
+def with_toqito(objective: Objective, states: Array, priors: Array) -> float:
     from toqito.state_opt import state_distinguishability, state_exclusion
 
     if isinstance(objective, Exclusion):
@@ -88,7 +89,7 @@ def with_toqito(objective, states, priors) -> float:
     return state_distinguishability(kets, list(priors), "unambiguous", primal_dual="primal")[0]
 
 
-def row(name: str, objective, pose: Callable, states: np.ndarray, priors: np.ndarray) -> Row:
+def row(name: str, objective: Objective, pose: Callable, states: Array, priors: Array) -> Row:
     size, problem = states.shape[-1], (objective, states, priors)
     ours = partial(objective.solve, states, priors, gap=GAP)
     found = ours()
@@ -117,7 +118,7 @@ def row(name: str, objective, pose: Callable, states: np.ndarray, priors: np.nda
 
 def rows(random_states: Callable, rng: np.random.Generator) -> Iterator[Row]:
     for size in (4, 16, 32):
-        costs = (rng.uniform(1, 5, (4, 4)) * (1 - np.eye(4))).tolist()
+        costs = (rng.uniform(0.2, 1, (4, 4)) * (1 - np.eye(4))).tolist()
         for name, objective, pose, count, rank in [
             ("minimax", Minimax(), minimax, 4, size),
             ("error_limit", ErrorLimit(limit=0.02), limited, 4, size),

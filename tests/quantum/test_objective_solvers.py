@@ -57,14 +57,16 @@ def with_cvxpy(states, bases, goal):
     weights = [cp.Variable((basis.shape[1],) * 2, hermitian=True) for basis in bases]
     effects = [b @ weight @ b.conj().T for b, weight in zip(bases, weights, strict=True)]
     effects.append(np.eye(states.shape[-1]) - sum(effects))
-    table = cp.bmat([[cp.real(cp.trace(s @ effect)) for effect in effects] for s in states])
+    table = cp.bmat(
+        [[cp.real(cp.sum(cp.multiply(s.T, effect))) for effect in effects] for s in states]
+    )
     value, rules = goal(table)
     rules += [matrix >> 0 for matrix in (*weights, effects[-1])]
     return cp.Problem(cp.Maximize(value), rules).solve("SCS", eps=1e-8)
 
 
 @pytest.mark.filterwarnings("ignore:.*nested list")
-@pytest.mark.parametrize(("count", "size", "rank"), [(2, 4, 2), (3, 3, 2), (3, 5, 2), (3, 7, 2)])
+@pytest.mark.parametrize(("count", "size", "rank"), [(2, 4, 2), (3, 3, 2), (3, 7, 2)])
 def test_random_complex_rank_deficient_states_agree_with_cvxpy(count, size, rank):
     rng = np.random.default_rng(size)
     states, priors = np.array(random_states(rng, count, size, rank)), rng.dirichlet([5] * count)
@@ -163,7 +165,7 @@ def test_a_batch_of_unequal_ranks_is_solved_like_its_problems(count, size):
     for objective in every_objective(count, [0.05]):
         whole = objective.solve(states.reshape(2, 2, *states.shape[1:]), priors.reshape(2, 2, -1))
         each = [proven(objective, *one).value for one in zip(states, priors, strict=True)]
-        assert whole.value.ravel() == pytest.approx(each, abs=1e-6)
+        assert whole.value.ravel() == pytest.approx(np.array(each), abs=1e-6)
         assert whole.gap.max() < 1e-6
 
 

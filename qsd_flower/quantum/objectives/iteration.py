@@ -14,6 +14,8 @@ from qsd_flower.quantum.objectives.objective import Optimum
 from qsd_flower.quantum.optimum import nearest_isometry
 
 MEMORY = 10
+# Momentum keeps away from false fixed points, and Anderson's method ends sooner; they take turns.
+MOMENTUM_STEPS, CYCLE = 20, 70
 CHECK_AT_LEAST_EVERY = 30
 # Up to this dimension the interior-point method is as quick.
 SMALL = 4
@@ -35,7 +37,7 @@ def iterate(
 ) -> Optimum:
     """Maximises Σ_j Tr(E_j W_j), for positive W_j = `fixed`_j + λ_j `priced`_j.
 
-    The step is A_j ← A_j W_j for E_j = A_j† A_j, with Anderson's extrapolation. `steer` takes
+    The step is A_j ← A_j W_j for E_j = A_j† A_j, extrapolated. `steer` takes
     Tr(E_j `priced`_j) and its own state, both (batch, answers), and gives λ and its next state.
     `certify` takes the effects and λ.
     """
@@ -43,7 +45,8 @@ def iterate(
     start = np.broadcast_to(np.eye(size, dtype=complex) / np.sqrt(answers), shape)
     prices = np.zeros((batch, answers))
     point = np.concatenate([start.reshape(batch, -1).view(float), prices], axis=1)
-    extrapolate, best = _Anderson(point.shape), None
+    extrapolate: _Momentum | _Anderson = _Momentum(point, answers)
+    best = None
     due, checked = np.full(batch, 100 * gap), 0
     for step in range(1, step_budget(answers, size) + 1):
         factors, state = point[:, :-answers].view(complex).reshape(shape), point[:, -answers:]
@@ -58,7 +61,12 @@ def iterate(
         # The columns of `root` are eigenvectors, so this is the Hermitian inverse root.
         stepped = tall @ (root @ dagger(root / np.linalg.norm(root, axis=1, keepdims=True)))
         image = np.concatenate([stepped.reshape(batch, -1).view(float), state], axis=1)
-        point, residual = extrapolate(point, image)
+        residual = np.linalg.norm(image - point, axis=1)
+        point = extrapolate(point, image)
+        if step % CYCLE == MOMENTUM_STEPS:
+            extrapolate = _Anderson(point.shape)
+        elif step % CYCLE == 0:
+            extrapolate, point = _Momentum(image, answers), image
         if (residual < due).all() or step >= checked + CHECK_AT_LEAST_EVERY:
             exact = nearest_isometry(tall).reshape(shape)
             found = certify(dagger(exact) @ exact, prices)
@@ -70,6 +78,19 @@ def iterate(
     return best
 
 
+class _Momentum:
+    """Nesterov's, restarted when it stops helping. The last `steered` entries get none."""
+
+    def __init__(self, point: Array, steered: int) -> None:
+        self.last, self.steered, self.streak = point, steered, np.zeros((len(point), 1))
+
+    def __call__(self, point: Array, image: Array) -> Array:
+        move, self.last = image - self.last, image
+        move[:, -self.steered :] = 0
+        self.streak = (self.streak + 1) * (((image - point) * move).sum(1, keepdims=True) >= 0)
+        return image + self.streak / (self.streak + 3) * move
+
+
 class _Anderson:
     """The mix of the last few images whose residuals most nearly cancel."""
 
@@ -77,15 +98,14 @@ class _Anderson:
         self.images, self.residuals = np.zeros((2, shape[0], MEMORY, shape[1]))
         self.gram, self.count = np.zeros((shape[0], MEMORY, MEMORY)), 0
 
-    def __call__(self, point: Array, image: Array) -> tuple[Array, Array]:
-        """The next point, and the length of this residual."""
+    def __call__(self, point: Array, image: Array) -> Array:
         slot, self.count = self.count % MEMORY, self.count + 1
         self.images[:, slot], self.residuals[:, slot] = image, image - point
         row = (self.residuals @ self.residuals[:, slot, :, None])[..., 0]
         row[:, slot] = row[:, slot] * (1 + 1e-9) + 1e-30
         self.gram[:, slot] = self.gram[:, :, slot] = row
-        if self.count > MEMORY // 2:
+        if self.count > 2:
             used = min(self.count, MEMORY)
             mix = np.linalg.solve(self.gram[:, :used, :used], np.ones(used))[:, None]
             image = (mix / mix.sum(axis=-1, keepdims=True) @ self.images[:, :used])[:, 0]
-        return image, np.sqrt(row[:, slot])
+        return image

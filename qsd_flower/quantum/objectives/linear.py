@@ -11,7 +11,7 @@ from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.quantum.objectives.attempts import first_proven
 from qsd_flower.quantum.objectives.constrained import roof_bound, solve_program
-from qsd_flower.quantum.objectives.iteration import SMALL, iterate, step_budget
+from qsd_flower.quantum.objectives.iteration import SMALL, iterate
 from qsd_flower.quantum.objectives.objective import (
     Objective,
     Optimum,
@@ -20,7 +20,13 @@ from qsd_flower.quantum.objectives.objective import (
     weighted_states,
 )
 from qsd_flower.quantum.objectives.span import in_span
-from qsd_flower.quantum.optimum import made_positive, optimal_povm, success_probability, upper_bound
+from qsd_flower.quantum.optimum import (
+    helstrom_povm,
+    made_positive,
+    optimal_povm,
+    success_probability,
+    upper_bound,
+)
 
 
 class Linear(Objective):
@@ -44,8 +50,8 @@ class Linear(Objective):
 
 
 def _solve(states: Array, rewards: Array, gap: float) -> Optimum:
-    large = [_iterated, _climbed] if states.shape[-1] > SMALL else []
-    quick = [_climbed] if rewards.shape[-1] == 2 else large
+    large = [_iterated] if states.shape[-1] > SMALL else []
+    quick = [_of_two] if rewards.shape[-1] == 2 else large
     return first_proven([*quick, _interior], states, rewards, gap=gap)
 
 
@@ -59,10 +65,9 @@ def _iterated(states: Array, rewards: Array, gap: float) -> Optimum:
     return iterate(weighted, None, None, lambda found, _: _certified(found, weighted, rewards), gap)
 
 
-def _climbed(states: Array, rewards: Array, gap: float) -> Optimum:
+def _of_two(states: Array, rewards: Array, gap: float) -> Optimum:
     weighted = weighted_states(rewards, states)
-    steps = step_budget(*weighted.shape[1:3])
-    return _certified(optimal_povm(weighted, gap=gap, max_steps=steps), weighted, rewards)
+    return _certified(helstrom_povm(weighted), weighted, rewards)
 
 
 def _interior(states: Array, rewards: Array, gap: float) -> Optimum:

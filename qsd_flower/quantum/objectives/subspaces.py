@@ -20,7 +20,7 @@ class Packing:
         batch, _, count = columns.shape
         # V in a basis of its own span, and square, so that both slacks are one array.
         self.sides = np.zeros((batch, 2, count, count), complex)
-        triangle = np.linalg.qr(columns, mode="r")
+        triangle = np.linalg.qr(columns).R
         self.sides[:, 0, : triangle.shape[1]], self.sides[:, 1] = triangle, np.eye(count)
         self.signed = dagger(self.sides) * np.array([-1, 1])[:, None, None]
         self.rows, self.partners = np.nonzero(labels[:, None] == labels)

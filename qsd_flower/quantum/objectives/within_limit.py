@@ -18,10 +18,10 @@ ROUNDING = 1e-13
 
 def without_mistakes(states: Array, gains: Array, weights: Array, gap: float) -> Optimum:
     """Each effect lies in the kernel of the states that it would be wrong for."""
-    wronged = weighted_states(weights[..., :-1] > 0, positive_part(states))
+    wronged = weighted_states(np.sign(weights[..., :-1]), positive_part(states))
     values, vectors = np.linalg.eigh(wronged)
     operators = weighted_states(gains[..., :-1], states)
-    allowed = (values < ROUNDING) & gains[..., :-1].any(axis=1)[..., None]
+    allowed = (values < ROUNDING) & (gains[..., :-1, None].max(axis=1) > 0)
     effects, bound = best_in_subspaces(vectors, allowed, operators, gap)
     value = success_probability(effects[:, :-1], operators)
     return Optimum(effects, value, np.maximum(bound, value), gains - PENALTY * weights)
