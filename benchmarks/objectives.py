@@ -85,7 +85,7 @@ def with_toqito(objective: Objective, states: Array, priors: Array) -> float:
 
     if isinstance(objective, Exclusion):
         return state_exclusion(list(states), list(priors))[0]
-    kets = list(np.linalg.eigh(states)[1][..., -1])
+    kets = [state[:, 0] / np.sqrt(state[0, 0].real) for state in states]
     return state_distinguishability(kets, list(priors), "unambiguous", primal_dual="primal")[0]
 
 

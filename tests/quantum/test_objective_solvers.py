@@ -62,7 +62,7 @@ def with_cvxpy(states, bases, goal):
     )
     value, rules = goal(table)
     rules += [matrix >> 0 for matrix in (*weights, effects[-1])]
-    return cp.Problem(cp.Maximize(value), rules).solve("SCS", eps=1e-8)
+    return cp.Problem(cp.Maximize(value), rules).solve("SCS", eps=1e-7)
 
 
 @pytest.mark.filterwarnings("ignore:.*nested list")

@@ -14,8 +14,9 @@ from qsd_flower.quantum.objectives.objective import Optimum
 from qsd_flower.quantum.optimum import nearest_isometry
 
 MEMORY = 10
+SEED = 10.0
 # Momentum keeps away from false fixed points, and Anderson's method ends sooner; they take turns.
-MOMENTUM_STEPS, CYCLE = 20, 70
+CYCLE = 60
 CHECK_AT_LEAST_EVERY = 30
 # Up to this dimension the interior-point method is as quick.
 SMALL = 4
@@ -34,6 +35,7 @@ def iterate(
     steer: Steer | None,
     certify: Callable[[Array, Array], Optimum],
     gap: float,
+    momentum_steps: int = 10,
 ) -> Optimum:
     """Maximises Σ_j Tr(E_j W_j), for positive W_j = `fixed`_j + λ_j `priced`_j.
 
@@ -44,7 +46,7 @@ def iterate(
     shape = batch, answers, size, _ = next(m.shape for m in (fixed, priced) if m is not None)
     start = np.broadcast_to(np.eye(size, dtype=complex) / np.sqrt(answers), shape)
     prices = np.zeros((batch, answers))
-    point = np.concatenate([start.reshape(batch, -1).view(float), prices], axis=1)
+    point = origin = np.concatenate([start.reshape(batch, -1).view(float), prices], axis=1)
     extrapolate: _Momentum | _Anderson = _Momentum(point, answers)
     best = None
     due, checked = np.full(batch, 100 * gap), 0
@@ -63,10 +65,14 @@ def iterate(
         image = np.concatenate([stepped.reshape(batch, -1).view(float), state], axis=1)
         residual = np.linalg.norm(image - point, axis=1)
         point = extrapolate(point, image)
-        if step % CYCLE == MOMENTUM_STEPS:
+        if step % CYCLE == momentum_steps:
             extrapolate = _Anderson(point.shape)
         elif step % CYCLE == 0:
-            extrapolate, point = _Momentum(image, answers), image
+            # A direction that an effect has lost needs a seed to grow back from.
+            point = (
+                image + (SEED * np.sqrt(best.gap)).clip(0, 0.3)[:, None] * origin if best else image
+            )
+            extrapolate = _Momentum(point, answers)
         if (residual < due).all() or step >= checked + CHECK_AT_LEAST_EVERY:
             exact = nearest_isometry(tall).reshape(shape)
             found = certify(dagger(exact) @ exact, prices)

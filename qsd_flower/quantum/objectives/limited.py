@@ -22,7 +22,12 @@ from qsd_flower.quantum.objectives.objective import (
 )
 from qsd_flower.quantum.objectives.span import in_span
 from qsd_flower.quantum.objectives.two_states import best_detection
-from qsd_flower.quantum.objectives.within_limit import by_interior, by_iteration, without_mistakes
+from qsd_flower.quantum.objectives.within_limit import (
+    by_finer_interior,
+    by_interior,
+    by_iteration,
+    without_mistakes,
+)
 
 
 class Limited(Objective):
@@ -61,7 +66,7 @@ class Limited(Objective):
             best = replaced(best, none, found)
         if not none.all():
             problems = (part[~none] for part in (states, gains, weights, most))
-            solvers = [*self._quick_solvers(states.shape[-1]), by_interior]
+            solvers = [*self._quick_solvers(states.shape[-1]), by_interior, by_finer_interior]
             best = replaced(best, ~none, first_proven(solvers, *problems, gap=gap))
         back = order.argsort()
         return Optimum(best.effects[:, back], best.value, best.bound, best.rewards[..., back])

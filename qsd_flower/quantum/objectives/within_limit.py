@@ -44,7 +44,7 @@ def by_iteration(states: Array, gains: Array, weights: Array, most: Array, gap: 
         value = success_probability(effects, operators)
         return Optimum(effects, value, np.maximum(bound, value), gains - price * weights)
 
-    return iterate(operators, worst - loads, steer, certify, gap)
+    return iterate(operators, worst - loads, steer, certify, gap, momentum_steps=30)
 
 
 def by_interior(states: Array, gains: Array, weights: Array, most: Array, gap: float) -> Optimum:
@@ -59,6 +59,12 @@ def by_interior(states: Array, gains: Array, weights: Array, most: Array, gap: f
     value, rewards = success_probability(effects, operators), gains - price[..., None] * weights
     bound = roof_bound(roof, rewards, states) + price[:, 0] * most
     return Optimum(effects, value, np.maximum(bound, value), rewards)
+
+
+def by_finer_interior(*problems: Array, gap: float) -> Optimum:
+    """For tiny limits, where what the path leaves over the limit is dear to take back."""
+    states, gains, weights, most = problems
+    return by_interior(states, gains, weights, most, gap * 1e-4)
 
 
 def _always_safe(like: Array) -> Array:
