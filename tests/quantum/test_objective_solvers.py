@@ -149,6 +149,7 @@ def test_the_curves_of_two_pure_states_have_their_closed_forms():
         (np.array([np.eye(6) / 6] * 3), [0.2, 0.3, 0.5]),
         (0.9 * np.eye(2) / 2 + 0.1 * pair(0.5), [0.9, 0.1]),
         (pure([1, 0, 1j], [1, 1, 0], [0, 1, 2]), [0.4, 0.6, 0]),
+        (np.array([np.diag([1 - 1e-8, 1e-8]), np.diag([1.0, 0])]), [0.3, 0.7]),
         (pure(*np.eye(6)), [1 / 6] * 6),
     ],
 )

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from qsd_flower.arrays import Array, dagger
+from qsd_flower.quantum.objectives.constrained import traces
 from qsd_flower.quantum.objectives.objective import Objective, Optimum, confusion_of, right_answers
 from qsd_flower.quantum.objectives.span import in_span
 from qsd_flower.quantum.objectives.subspaces import (
@@ -47,7 +48,7 @@ class MaxConfidence(Objective):
         highest, vectors, allowed = _surest_directions(weighted, mean)
         effects = best_in_subspaces(vectors, allowed, mean, gap)[0][:, :-1]
         surest = vectors[..., :1] * allowed[..., :1, None]
-        effects = with_inconclusive((1 - KEPT) * effects + KEPT / classes * surest @ dagger(surest))
+        effects = with_inconclusive(_all_in_use(effects, surest @ dagger(surest), mean))
         value = self.value(confusion_of(effects, states), priors)
         rewards = PENALTY * right_answers(priors, classes + 1)
         rewards[..., :-1] += column * (1 - PENALTY * highest[:, None])
@@ -62,3 +63,14 @@ def _surest_directions(weighted: Array, mean: Array) -> tuple[Array, Array, Arra
     values, highest = values[..., ::-1], values[..., -1:]
     allowed = (values >= highest * (1 - TIED)) & (highest > 0)
     return highest[..., 0].clip(0, 1), np.linalg.qr(whiten @ vectors[..., ::-1])[0], allowed
+
+
+def _all_in_use(effects: Array, surest: Array, mean: Array) -> Array:
+    """`effects`, with enough of its `surest` projector for each answer that is too rare."""
+    enough, classes = 100 * NEVER, effects.shape[1]
+    needed = (enough / traces(surest, mean).clip(enough)).clip(KEPT, 0.5) / classes
+    shares = (needed * (traces(effects, mean) < KEPT * traces(surest, mean) + enough))[
+        ..., None, None
+    ]
+    shares *= np.abs(surest).max(axis=(-1, -2), keepdims=True) > 0
+    return (1 - shares.sum(axis=1, keepdims=True)) * effects + shares * surest

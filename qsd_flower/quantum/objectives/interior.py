@@ -11,8 +11,8 @@ import numpy as np
 from qsd_flower.arrays import Array, dagger
 
 Blocks = list[Array]
-MAX_STEPS = 80
-PATIENCE = 8
+MAX_STEPS = 120
+PATIENCE = 30
 
 
 class Program(Protocol):

@@ -66,7 +66,11 @@ class Limited(Objective):
             best = replaced(best, none, found)
         if not none.all():
             problems = (part[~none] for part in (states, gains, weights, most))
-            solvers = [*self._quick_solvers(states.shape[-1]), by_interior, by_finer_interior]
+            solvers: list[Callable[..., Optimum]] = [
+                *self._quick_solvers(states.shape[-1]),
+                by_interior,
+                by_finer_interior,
+            ]
             best = replaced(best, ~none, first_proven(solvers, *problems, gap=gap))
         back = order.argsort()
         return Optimum(best.effects[:, back], best.value, best.bound, best.rewards[..., back])
