@@ -1,6 +1,8 @@
 """Objectives with a limit on one kind of mistake."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +10,8 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.components import Probability
 from qsd_flower.errors import InputError
-from qsd_flower.quantum.objectives.mixing import best_mixture
+from qsd_flower.quantum.objectives.attempts import first_proven, replaced
+from qsd_flower.quantum.objectives.iteration import SMALL
 from qsd_flower.quantum.objectives.objective import (
     Limit,
     Objective,
@@ -16,6 +19,14 @@ from qsd_flower.quantum.objectives.objective import (
     right_answers,
     success_of,
     wrong_answers,
+)
+from qsd_flower.quantum.objectives.span import in_span
+from qsd_flower.quantum.objectives.two_states import best_detection
+from qsd_flower.quantum.objectives.within_limit import (
+    by_finer_interior,
+    by_interior,
+    by_iteration,
+    without_mistakes,
 )
 
 
@@ -35,7 +46,37 @@ class Limited(Objective):
         return (self.gains(priors) * confusion).sum(axis=(-1, -2))
 
     def solve(self, states: Array, priors: Array, *, gap: float = 1e-8) -> Optimum:
-        return best_mixture(states, self.gains(priors)[..., None, :, :], self.limit_for(priors))
+        return self.solve_within(states, priors, np.array(self.limit), gap=gap)
+
+    def solve_within(self, states: Array, priors: Array, limits: Array, *, gap: float) -> Optimum:
+        """`solve`, with a limit (...) for each problem."""
+        tables = self.gains(priors), self.limit_for(priors).weights, limits[..., None, None]
+        return in_span(partial(self._solve, gap=gap), states, *tables)
+
+    def _solve(
+        self, states: Array, gains: Array, weights: Array, most: Array, gap: float
+    ) -> Optimum:
+        # The solvers want the safe answer, which gains nothing and is never a mistake, last.
+        order = np.roll(np.arange(gains.shape[-1]), 0 if self.has_inconclusive else -1)
+        gains, weights, most = gains[..., order], weights[..., order], most[:, 0, 0]
+        shapes = (len(order), *states.shape[-2:]), (), (), gains.shape[1:]
+        best = Optimum(*(np.zeros((len(states), *shape)) for shape in shapes))
+        if (none := most == 0).any():
+            found = without_mistakes(states[none], gains[none], weights[none], gap)
+            best = replaced(best, none, found)
+        if not none.all():
+            problems = (part[~none] for part in (states, gains, weights, most))
+            solvers: list[Callable[..., Optimum]] = [
+                *self._quick_solvers(states.shape[-1]),
+                by_interior,
+                by_finer_interior,
+            ]
+            best = replaced(best, ~none, first_proven(solvers, *problems, gap=gap))
+        back = order.argsort()
+        return Optimum(best.effects[:, back], best.value, best.bound, best.rewards[..., back])
+
+    def _quick_solvers(self, size: int) -> list[Callable[..., Optimum]]:
+        return [by_iteration] if size > SMALL else []
 
 
 class ErrorLimit(Limited):
@@ -65,6 +106,15 @@ class NeymanPearson(Limited):
     def limit_for(self, priors: Array) -> Limit:
         return Limit("False alarms", np.array([[0.0, 1.0], [0.0, 0.0]]), self.limit)
 
+    def _quick_solvers(self, size: int) -> list[Callable[..., Optimum]]:
+        def on_roc(states: Array, gains: Array, weights: Array, most: Array, gap: float) -> Optimum:
+            found = best_detection(states, most, gap)
+            return Optimum(
+                found.effects[:, ::-1], found.value, found.bound, found.rewards[..., ::-1]
+            )
+
+        return [on_roc]
+
 
 class Unambiguous(Objective):
     title: ClassVar[str] = "Success"
@@ -77,4 +127,4 @@ class Unambiguous(Objective):
         return success_of(confusion, priors)
 
     def solve(self, states: Array, priors: Array, *, gap: float = 1e-8) -> Optimum:
-        return ErrorLimit(limit=1e-7).solve(states, priors)
+        return ErrorLimit(limit=0.0).solve(states, priors, gap=gap)
