@@ -11,6 +11,7 @@ from qsd_flower.arrays import Array
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.plates import Plates
 from qsd_flower.quantum.synthesis.candidate import Candidate
+from qsd_flower.quantum.synthesis.merit import LimitFigure
 
 Origin = Literal["search", "exact synthesis", "training"]
 DEFAULT_PLATES = Plates()
@@ -30,17 +31,24 @@ class CircuitFigures(msgspec.Struct, kw_only=True, omit_defaults=True):
     """`circuit` in `measurement.json`. `likelihoods` has each outcome's chance for each label.
 
     `success_probability` is exact on the states that are known, or estimated. A fit also has it
-    `held_out`, and a backend as predicted from its calibration.
+    `held_out`, and a backend as predicted from its calibration. An objective other than minimum
+    error adds its `value`, called `title`. On a backend, the `limit` and the
+    `inconclusive_probability` are predicted, as `backend_value` is.
     """
 
     two_qubit_gates: int
     success_probability: float
     origin: Origin
+    title: str | None = None
+    value: float | None = None
+    inconclusive_probability: float | None = None
+    limit: LimitFigure | None = None
     held_out: float | None = None
     ci95: tuple[float, float] | None = None
     backend: str | None = None
     layout: tuple[int, ...] | None = None
     backend_success: float | None = None
+    backend_value: float | None = None
     wave_plates: WavePlates | None = None
     likelihoods: dict[str, list[float]]
 
@@ -96,6 +104,11 @@ def make_export(
         wave_plates=_wave_plates(circuit, labels, plates),
         likelihoods=dict(zip(bare.outcomes, chances.clip(0).round(12).T.tolist(), strict=True)),
     )
+    if merit := candidate.merit:
+        expected = candidate.backend_merit or merit
+        figures.title, figures.value = merit.title, merit.value
+        figures.inconclusive_probability, figures.limit = expected.inconclusive, expected.limit
+        figures.backend_value = expected.value if candidate.backend_merit else None
     return Export(bare.qasm, bare.outcomes, figures)
 
 

@@ -40,15 +40,27 @@ def circuit_rows(circuit: Mapping[str, Any] | None) -> list[tuple[str, str]]:
         success = f"{held_out} held out, {success} in sample"
     elif "ci95" in circuit:
         success = f"{with_interval(circuit['success_probability'], circuit['ci95'])} measured"
-    rows.append(("Circuit's success", success))
+    title = circuit.get("title", "Success")
+    if title != "Success":
+        success = f"{circuit['value']:.4f}" + " in sample" * ("held_out" in circuit)
+    rows.append((f"Circuit's {title.lower()}", success))
     if backend := circuit.get("backend"):
         qubits = ", ".join(map(str, circuit["layout"]))
-        rows.append(
-            (f"On {backend}", f"{circuit['backend_success']:.4f} predicted, on qubits {qubits}")
-        )
+        value = circuit.get("backend_value", circuit["backend_success"])
+        rows.append((f"On {backend}", f"{value:.4f} predicted, on qubits {qubits}"))
+    basis = " predicted" if backend else " in sample" * ("held_out" in circuit)
+    if limit := circuit.get("limit"):
+        text = f"{round(limit['value'], 9):.4g}{basis}, limit {limit['most']:.4g}"
+        rows.append((f"Circuit's {limit['title'].lower()}", text))
+    if (rest := circuit.get("inconclusive_probability")) is not None:
+        rows.append(("Circuit inconclusive", f"{rest:.4f}{basis}"))
     if plates := circuit.get("wave_plates"):
         angles = f"QWP {plates['qwp']:.2f}, HWP {plates['hwp']:.2f}"
-        meaning = f"passed means {plates['passed']}, blocked {plates['blocked']}"
+        passed, blocked = (
+            "inconclusive" if plates[port] is None else plates[port]
+            for port in ("passed", "blocked")
+        )
+        meaning = f"passed means {passed}, blocked {blocked}"
         rows += [("As wave plates", f"{angles}: {meaning}"), ("", plates["convention"])]
     return rows
 

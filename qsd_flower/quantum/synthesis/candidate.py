@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from qsd_flower.arrays import Array
 from qsd_flower.quantum.circuit import Circuit
+from qsd_flower.quantum.synthesis.merit import Merit
 
 Progress = Callable[[int, int, str], None]  # done, total, text
 
@@ -15,7 +16,8 @@ class Candidate:
 
     One that is not `searched` was synthesised exactly. For a backend, `layout` has the physical
     qubit of each of its qubits, and `backend_success` is predicted from the calibration, as are
-    the `chances` (classes, outcomes) of each outcome.
+    the `chances` (classes, outcomes) of each outcome. For an objective other than minimum error
+    it has a `merit`, and on a backend a `backend_merit`.
     """
 
     circuit: Circuit
@@ -24,6 +26,8 @@ class Candidate:
     layout: tuple[int, ...] | None = None
     backend_success: float | None = None
     chances: Array | None = None
+    merit: Merit | None = None
+    backend_merit: Merit | None = None
 
     @property
     def two_qubit_gates(self) -> int:
