@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 def classify(measurement: Any, shots: Any) -> "pd.DataFrame":
     """For each outcome in `shots`, the circuit's `label`, and each label's posterior probability.
 
+    An inconclusive outcome has no `label` and no `posterior`, but has those of the labels.
+
     `shots` is a file or DataFrame with the column `outcome`, Qiskit's counts, or a list of
     outcomes. `measurement` is as in `score`.
     """

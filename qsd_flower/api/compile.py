@@ -1,5 +1,6 @@
 """A stored measurement as the best circuit for a budget of gates, or for a backend."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,6 +9,7 @@ import numpy as np
 from msgspec import Meta
 
 from qsd_flower.api.measurements import as_measurement, measurement_file, summary_beside
+from qsd_flower.api.objective_words import read_words
 from qsd_flower.arrays import Array
 from qsd_flower.components import Probability, convert
 from qsd_flower.errors import InputError
@@ -16,10 +18,12 @@ from qsd_flower.quantum.detector import best_reading
 from qsd_flower.quantum.embedding import embed
 from qsd_flower.quantum.export import CircuitFigures, make_export
 from qsd_flower.quantum.measurement import Measurement
+from qsd_flower.quantum.objectives.linear import MinError
+from qsd_flower.quantum.objectives.objective import Objective, confusion_of, success_of
 from qsd_flower.quantum.optimum import made_positive, optimal_povm, success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
+from qsd_flower.quantum.synthesis.goals import circuits_for
 from qsd_flower.quantum.synthesis.search import DEFAULT_LOSS
-from qsd_flower.quantum.synthesis.shortest import shortest_circuits
 from qsd_flower.store.drafts import Draft, drafting
 from qsd_flower.store.folders import MEASUREMENT_FILES, make_folder
 from qsd_flower.store.tables import write_table
@@ -33,7 +37,7 @@ BACKEND_LOSS = 3e-4
 
 @dataclass(frozen=True, eq=False)
 class Compilation:
-    """`optimum` is the best of any measurement, on the states that `basis` names."""
+    """`optimum` is the best value of any measurement, on the states that `basis` names."""
 
     measurement: Measurement
     figures: CircuitFigures
@@ -44,7 +48,7 @@ class Compilation:
 
     @property
     def circuits(self) -> "pd.DataFrame":
-        """`circuits.csv`: the best success that was found with each number of two-qubit gates."""
+        """`circuits.csv`: the best that was found with each number of two-qubit gates."""
         import pandas as pd
 
         return pd.DataFrame(self.rows)
@@ -52,7 +56,9 @@ class Compilation:
 
 def compile(
     source: Any,
-    *,
+    *words: str,
+    objective: str | Mapping[str, Any] | Objective | None = None,
+    config_dir: str | Path | None = None,
     backend: Any = None,
     max_cx: int | None = None,
     loss: float | None = None,
@@ -62,8 +68,9 @@ def compile(
     """The circuit for a solve, fit or run: its result, or its folder.
 
     It has the fewest two-qubit gates within `loss` (0.001) of the optimum, and `max_cx` at most.
-    For a `backend`, a Qiskit backend or a snapshot's name, it has the highest success under that
+    For a `backend`, a Qiskit backend or a snapshot's name, it has the best value under that
     one's calibrated noise; or rather the fewest gates within `loss` (0.0003) of that.
+    The objective is the stored one, unless `objective` or `words` change it, as in `solve`.
     Files go to `out`; if that is "", to a new folder under outputs/.
     """
     max_cx = convert(max_cx, Annotated[int, Meta(ge=0)] | None, "max_cx")
@@ -72,32 +79,29 @@ def compile(
         Draft(Path(out).expanduser(), "compile").refuse_to_overwrite(COMPILE_FILES)
     source = getattr(source, "out", None) or source
     measurement, basis, confusion = _load(source)
-    assert measurement.priors is not None and measurement.states is not None
-    weighted = measurement.priors[:, None, None] * measurement.states
-    positive, added = made_positive(weighted)
-    povm = optimal_povm(positive)
+    states, priors = measurement.states, measurement.priors
+    assert priors is not None and states is not None
+    goal, _ = read_words(words, objective, config_dir, measurement.objective)
+    goal.check(len(priors))
+    effects = _best_effects(goal, states, priors)
     if backend is None:
-        found = _for_budget(weighted, povm, confusion, loss, max_cx, progress)
+        found = _for_budget(goal, states, priors, effects, confusion, loss, max_cx, progress)
         chosen = found[-1]
     else:
         from qsd_flower.devices.backend import load_snapshot
-        from qsd_flower.devices.hardware.compiling import compile_for
 
-        if added > DEFAULT_LOSS:
-            raise InputError("a backend's circuit needs whole states; measure the missing bases")
         backend, confusion = load_snapshot(backend) if isinstance(backend, str) else backend, None
-        found = compile_for(backend, weighted, povm, max_cx=max_cx, progress=progress)
-        highest = max(own.backend_success or 0 for own in found)
-        chosen = next(
-            own
-            for own in found
-            if (own.backend_success or 0) >= highest - (BACKEND_LOSS if loss is None else loss)
-        )
-    built = make_export(chosen, measurement.labels, measurement.states, confusion=confusion)
+        scored = _for_backend(backend, goal, states, priors, effects, max_cx, progress)
+        enough = max(score for score, _ in scored) - (BACKEND_LOSS if loss is None else loss)
+        found = [candidate for _, candidate in scored]
+        chosen = next(candidate for score, candidate in scored if score >= enough)
+    built = make_export(chosen, measurement.labels, states, confusion=confusion)
     assert built.figures
     built.figures.backend = backend.name if backend else None
-    optimum = float(success_probability(povm, weighted))
-    measurement = replace(measurement, povm=povm, built=built)
+    optimum = float(goal.value(confusion_of(effects, states), priors))
+    measurement = Measurement.of(
+        measurement.labels, effects, priors=priors, states=states, built=built, objective=goal
+    )
     result = Compilation(measurement, built.figures, optimum, basis, list(map(_row, found)), None)
     return result if out is None else replace(result, out=_save(result, out))
 
@@ -111,7 +115,9 @@ def _load(source: Any) -> tuple[Measurement, str, Array | None]:
         from qsd_flower.config.settings import stored_job
 
         truth = stored_job(read_document(path.with_name("config.yaml"))).scored_ensemble
-        if truth is None or summary["optimal_success"] is None:
+        if truth is None or all(
+            summary.get(key) is None for key in ("optimal_success", "optimal_value")
+        ):
             raise InputError(
                 "this run neither declared nor estimated its states; use its measurement.qasm, or "
                 "run method=tomography with problem.labels"
@@ -130,9 +136,17 @@ def _load(source: Any) -> tuple[Measurement, str, Array | None]:
     return measurement, basis, np.array(detector["readout"]) if detector else None
 
 
+def _best_effects(objective: Objective, states: Array, priors: Array) -> Array:
+    if type(objective) is MinError:
+        return optimal_povm(made_positive(priors[:, None, None] * states)[0])
+    return objective.solve(states, priors).effects
+
+
 def _for_budget(
-    weighted: Array,
-    povm: Array,
+    objective: Objective,
+    states: Array,
+    priors: Array,
+    effects: Array,
     confusion: Array | None,
     loss: float | None,
     max_cx: int | None,
@@ -140,26 +154,67 @@ def _for_budget(
 ) -> list[Candidate]:
     options: dict[str, Any] = {"loss": DEFAULT_LOSS if loss is None else loss, "max_cx": max_cx}
     if confusion is not None:
-        if embed(povm).shape != povm.shape:
+        if embed(effects).shape != effects.shape:
             raise InputError("the fit's own circuit is the one for a qudit's calibrated detector")
-        reading = best_reading(made_positive(weighted)[0][None], povm[None], confusion)
-        target = float(success_probability(reading.povms(len(povm))[0], weighted))
-        options |= {"confusion": confusion, "ancillas": 0, "target": target}
-    return shortest_circuits(weighted, povm, progress=progress, **options)
+        options |= {"confusion": confusion, "ancillas": 0}
+    if confusion is not None and type(objective) is MinError:
+        weighted = priors[:, None, None] * states
+        reading = best_reading(made_positive(weighted)[0][None], effects[None], confusion)
+        target = float(success_probability(reading.povms(len(effects))[0], weighted))
+        options |= {"reading": reading, "target": target}
+    return circuits_for(objective, states, priors, effects, progress=progress, **options)
+
+
+def _for_backend(
+    backend: Any,
+    objective: Objective,
+    states: Array,
+    priors: Array,
+    effects: Array,
+    max_cx: int | None,
+    progress: Progress | None,
+) -> list[tuple[float, Candidate]]:
+    """Each circuit with its predicted score, of which higher is better."""
+    from qsd_flower.devices.hardware.compiling import compile_for
+    from qsd_flower.devices.hardware.objectives import compile_objective
+
+    weighted = priors[:, None, None] * states
+    if made_positive(weighted)[1] > DEFAULT_LOSS:
+        raise InputError("a backend's circuit needs whole states; measure the missing bases")
+    if type(objective) is not MinError:
+        return compile_objective(
+            backend, objective, states, priors, effects, max_cx=max_cx, progress=progress
+        )
+    found = compile_for(backend, weighted, effects, max_cx=max_cx, progress=progress)
+    return [(own.backend_success or 0, own) for own in found]
 
 
 def _row(candidate: Candidate) -> dict[str, Any]:
     row = {"two_qubit_gates": candidate.two_qubit_gates, "success_probability": candidate.success}
     if candidate.backend_success is not None:
         row["backend_success"] = candidate.backend_success
+    if merit := candidate.merit:
+        expected = candidate.backend_merit or merit
+        row["value"] = merit.value
+        if candidate.backend_merit:
+            row["backend_value"] = expected.value
+        if expected.limit:
+            row["limit_value"] = expected.limit.value
+        if expected.inconclusive is not None:
+            row["inconclusive_probability"] = expected.inconclusive
     return row
 
 
 def _save(result: Compilation, out: str | Path) -> Path:
     from qsd_flower.reporting.plots.circuits import draw_circuits
 
+    own, figures = result.measurement, {"success_probability": result.optimum}
+    if type(own.objective) is not MinError:
+        assert own.states is not None and own.priors is not None
+        success = float(success_of(confusion_of(own.effects, own.states), own.priors))
+        figures = {"success_probability": success, "value": result.optimum}
     with drafting(folder := make_folder(out), "compile", COMPILE_FILES) as draft:
-        result.measurement.save(draft.folder, success_probability=result.optimum)
+        own.save(draft.folder, **figures)
         write_table(draft.folder / "circuits.csv", result.rows)
         draft.deliver()
         draw_circuits(folder / "circuits", result.rows, result.figures, result.optimum)

@@ -76,33 +76,33 @@ def report(arguments: Namespace) -> int:
 
 def solve(arguments: Namespace) -> int:
     from qsd_flower.reporting.describe import circuit_rows, columns
+    from qsd_flower.reporting.solve_text import solution_rows
 
+    options = {key: getattr(arguments, key) for key in ("config_dir", "out")}
     with progress(after=LONG_SEARCH) as show:
-        solution = qsd_flower.solve(arguments.ensemble, out=arguments.out, progress=show)
+        solution = qsd_flower.solve(
+            arguments.ensemble, None, *arguments.words, progress=show, **options
+        )
     built = solution.measurement.built
     circuit = built.figures.headline() if built and built.figures else None
     if arguments.json:
         exported = {"circuit": circuit} if circuit else {}
         print(json.dumps(solution.figures() | solution.measurement.to_document() | exported))
         return 0
-    gap = solution.upper_bound - solution.success_probability
-    rows = [
-        ("Optimal success", f"{solution.success_probability:.8f}"),
-        ("Certified upper bound", f"{solution.upper_bound:.8f} (gap {gap:.0e})"),
-        ("Pretty-good measurement", f"{solution.pretty_good_success:.8f}"),
-        *circuit_rows(circuit),
-    ]
+    rows = [*solution_rows(solution), *circuit_rows(circuit)]
     print(columns(rows + ([("Files", arguments.out)] if arguments.out else [])))
+    if solution.note:
+        print(solution.note)
     return 0
 
 
 def compile(arguments: Namespace) -> int:
     from qsd_flower.reporting.describe import circuit_rows, columns
 
-    options = {key: getattr(arguments, key) for key in ("backend", "max_cx", "loss")}
+    options = {key: getattr(arguments, key) for key in ("backend", "max_cx", "loss", "config_dir")}
     with progress(after=LONG_SEARCH) as show:
         result = qsd_flower.compile(
-            arguments.folder, out=arguments.out or "", progress=show, **options
+            arguments.folder, *arguments.words, out=arguments.out or "", progress=show, **options
         )
     optimum = ("Optimum", f"{result.optimum:.4f}, on {result.basis}")
     print(columns([optimum, *circuit_rows(result.figures.headline()), ("Files", result.out)]))

@@ -61,6 +61,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     solve = command("solve", "find the optimal measurement, with a proof")
     solve.add_argument("ensemble", metavar="ENSEMBLE", help="a file, or a built-in problem")
+    _add_objective(solve, "; problem.copies=N")
     solve.add_argument("--json", action="store_true", help="print the measurement as JSON")
     solve.add_argument("--out", type=Path, metavar="DIR", help="write it, with its circuit")
 
@@ -81,9 +82,10 @@ def build_parser() -> argparse.ArgumentParser:
 
     compile_ = command("compile", "find a stored measurement's best circuit, for a backend too")
     compile_.add_argument("folder", type=Path, metavar="DIR", help="a solve, fit or run")
+    _add_objective(compile_, "; the stored one by default")
     compile_.add_argument("--backend", metavar="NAME", help="an IBM snapshot, such as fake_manila")
     compile_.add_argument("--max-cx", type=int, metavar="N", help="the most two-qubit gates")
-    compile_.add_argument("--loss", type=float, metavar="X", help="success to give up (0.001)")
+    compile_.add_argument("--loss", type=float, metavar="X", help="value to give up (0.001)")
     compile_.add_argument("--out", type=Path, metavar="DIR")
 
     classify = command("classify", "turn a circuit's outcomes into labels, as CSV")
@@ -94,6 +96,12 @@ def build_parser() -> argparse.ArgumentParser:
 
     _add_deploy(command("deploy", "set up and serve a real federation"))
     return parser
+
+
+def _add_objective(command: argparse.ArgumentParser, more: str) -> None:
+    text = f"objective=NAME, objective.limit=X{more}"
+    command.add_argument("words", nargs="*", default=[], metavar="key=value", help=text)
+    command.add_argument("--config-dir", type=Path, metavar="DIR", help="add your own objectives")
 
 
 def _add_apparatus(command: argparse.ArgumentParser) -> None:

@@ -9,13 +9,14 @@ import msgspec
 import numpy as np
 
 from qsd_flower.arrays import Array, dagger
-from qsd_flower.components import Spec, build, convert
+from qsd_flower.components import convert
 from qsd_flower.errors import InputError
 from qsd_flower.files import lower_keys, read_document, read_text, write_json, write_text
 from qsd_flower.quantum.ensemble import MAX_STATES, checked_priors, decode_entries, encode_matrix
 from qsd_flower.quantum.export import CircuitFigures, Export, bare_export, make_export
 from qsd_flower.quantum.objectives.linear import MIN_ERROR
 from qsd_flower.quantum.objectives.objective import Objective
+from qsd_flower.quantum.stored_objective import decode_objective, encode_objective
 from qsd_flower.quantum.synthesis.candidate import Progress
 from qsd_flower.quantum.synthesis.goals import circuits_for
 from qsd_flower.quantum.synthesis.shortest import dilate
@@ -87,7 +88,10 @@ class Measurement:
     def to_document(self) -> dict[str, Any]:
         document = {"format_version": FORMAT_VERSION, "labels": list(self.labels)}
         known: dict[str, Any] = {} if self.priors is None else {"priors": self.priors.tolist()}
-        known |= {"objective": self.objective.to_spec(), "povm": [*map(encode_matrix, self.povm)]}
+        known |= {
+            "objective": encode_objective(self.objective),
+            "povm": [*map(encode_matrix, self.povm)],
+        }
         if self.inconclusive is not None:
             known["inconclusive"] = encode_matrix(self.inconclusive)
         return document | known
@@ -163,13 +167,12 @@ def _measurement_in(document: dict[str, Any]) -> Measurement:
     if max(*(np.abs(flaw).max() for flaw in flaws), -np.linalg.eigvalsh(povm).min()) > 5e-3:
         raise InputError("POVM elements must be positive and sum to the identity")
     priors, states = document.get("priors"), document.get("states")
-    objective = convert(document.get("objective"), Spec | None, "objective")
     return Measurement.of(
         labels,
         povm,
         priors=None if priors is None else checked_priors(priors, labels),
         states=None if states is None else decode_states(states, povm[: len(labels)].shape),
-        objective=build(objective, Objective, "objective") if objective else MIN_ERROR,
+        objective=decode_objective(document.get("objective")),
     )
 
 

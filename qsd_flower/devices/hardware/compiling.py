@@ -1,5 +1,6 @@
 """The circuits that do best on a backend, under its calibrated noise."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,13 @@ def compile_for(
     `weighted` (classes, d, d) is prior × state, and `povm` its best measurement, which no circuit
     can beat. Success is predicted after a perfect preparation on the circuit's lowest qubits.
     """
-    qubits = qubits_for(weighted.shape[-1])
+    calibration = calibration_for(backend, weighted.shape[-1], max_cx)
+    drafts = drafts_for(calibration, weighted, povm, max_cx, progress)
+    return [_candidate(draft, joint, weighted) for draft, joint in drafts]
+
+
+def calibration_for(backend: Any, dimension: int, max_cx: int | None) -> Calibration:
+    qubits = qubits_for(dimension)
     if qubits > MAX_QUBITS:
         raise InputError(f"backend: compiles for at most {MAX_QUBITS} qubits, got {qubits}")
     if max_cx is not None and max_cx < 0:
@@ -43,21 +50,36 @@ def compile_for(
             f"backend: the states need {qubits} qubits, and {backend.name} has "
             f"{calibration.working} working"
         )
+    return calibration
+
+
+def drafts_for(
+    calibration: Calibration,
+    weighted: Array,
+    povm: Array,
+    max_cx: int | None,
+    progress: Progress | None,
+) -> Iterator[tuple[Draft, Array]]:
+    """The best draft of each length, and its P(outcome, class)."""
     deepest = MAX_CX if max_cx is None else max_cx
     optimum = success_probability(povm, weighted)
     grower = Grower(calibration, weighted)
-    candidates, best, last = [], 0.0, 0
+    best, last = 0.0, 0
     for depth, draft in enumerate(grower.best_drafts()):
         native = _along(calibration.directions, draft)
-        candidates.append(_candidate(native, grower.joint([native])[0], weighted))
+        yield native, grower.joint([native])[0]
         if draft.success > best + WORTHWHILE:
             best = draft.success
             last = depth if best > optimum - WORTHWHILE else min(depth + PATIENCE, deepest)
         if progress:
-            progress(depth + 1, last + 1, f"{depth} two-qubit gates: success {draft.success:.4f}")
+            progress(depth + 1, last + 1, f"{depth} two-qubit gates")
         if depth >= last:
             break
-    return candidates
+
+
+def circuit_of(draft: Draft, answers: Array, dimension: int) -> Circuit:
+    measured, own = tuple(range(draft.qubits)), tuple(answers.tolist())
+    return Circuit(qubits_for(dimension), draft.qubits, draft.gates(), measured, own)
 
 
 def _along(directions: set[Pair], draft: Draft) -> Draft:
@@ -71,9 +93,7 @@ def _along(directions: set[Pair], draft: Draft) -> Draft:
 def _candidate(draft: Draft, joint: Array, weighted: Array) -> Candidate:
     """Each outcome answers the class that `joint` (outcomes, classes) favours."""
     classes, size = weighted.shape[:2]
-    answers = tuple(joint.argmax(axis=1).tolist())
-    measured = tuple(range(draft.qubits))
-    circuit = Circuit(qubits_for(size), draft.qubits, draft.gates(), measured, answers)
+    circuit = circuit_of(draft, joint.argmax(axis=1), size)
     ideal = success_probability(circuit.povm(np.empty((1, 0)), classes, size)[0], weighted)
     noisy = joint.max(axis=1).sum()
     chances = joint.T / np.trace(weighted, axis1=1, axis2=2).real.clip(1e-300)[:, None]

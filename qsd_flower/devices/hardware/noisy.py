@@ -40,9 +40,9 @@ class NoisyBatch:
         ]
         self.orders: Array = np.array(steps).transpose(2, 1, 0, 3)  # (2, depth + 1, m, 4^qubits)
 
-    def joint(self, points: Array) -> Array:
-        """P(outcome, class): rotations (m, size) → (m, 2^qubits, classes)."""
-        return self._run(points, np.arange(len(points)))[0]
+    def joint(self, points: Array, which: Array | None = None) -> Array:
+        """P(outcome, class): rotations (m, size) → (m, 2^qubits, classes), of `which` drafts."""
+        return self._run(points, np.arange(len(points)) if which is None else which)[0]
 
     def __call__(self, points: Array, which: Array) -> tuple[Array, Array]:
         """The success with the best answers, and its gradient, as `ascend` takes them."""

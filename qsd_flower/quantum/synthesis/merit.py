@@ -81,7 +81,9 @@ class Judge:
         objective, limit, figure = self.objective, self.limit, None
         if limit:
             holds = self.excess(confusion) < ROUNDING
-            figure = LimitFigure(limit.title, limit.most, max(0.0, float(limit.of(confusion))), holds)
+            figure = LimitFigure(
+                limit.title, limit.most, max(0.0, float(limit.of(confusion))), holds
+            )
         rest = float(confusion[:, -1] @ self.priors) if objective.has_inconclusive else None
         return Merit(objective.title, float(objective.value(confusion, self.priors)), rest, figure)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from qsd_flower.arrays import Array, chunks, keyed_rng
 from qsd_flower.quantum.circuit import Circuit
-from qsd_flower.quantum.detector import best_reading
+from qsd_flower.quantum.detector import Reading, best_reading
 from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.quantum.optimum import optimal_povm, success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
@@ -39,6 +39,7 @@ def search(
     edges: Iterable[tuple[int, int]] | None = None,
     ancillas: int | None = None,
     confusion: Array | None = None,
+    reading: Reading | None = None,
     target: float | None = None,
     progress: Progress | None = None,
 ) -> list[Candidate]:
@@ -47,7 +48,8 @@ def search(
     The last has the fewest CNOTs within `loss` of `target`, by default the success of the optimum
     `povm`; or else it is the best within `max_cx`. Where the qubits or the detector allow less
     than the target, the loss counts from what they allow. CNOTs lie on the undirected `edges`.
-    `confusion` (d, d) has the chance of reading j for i at [i, j], and allows no ancilla.
+    `confusion` (d, d) has the chance of reading j for i at [i, j], and allows no ancilla;
+    `reading` is its best use, if the caller has that already.
     """
     objective = Objective.of(weighted[None], povm[None], confusion)
     data_qubits = qubits_for(weighted.shape[-1])
@@ -58,7 +60,7 @@ def search(
     if target is None:
         target = float(success_probability(povm, weighted))
     loss = max(loss, EXACT)
-    ceilings = _ceilings(objective, weighted, povm, widest, target - loss / 4)
+    ceilings = _ceilings(objective, weighted, povm, widest, target - loss / 4, reading)
     allowed = max(ceiling.success for ceiling in ceilings.values())
     goal = (target if allowed > target - loss else allowed) - loss
 
@@ -114,12 +116,18 @@ def _is_searchable(qubits: int, rank: int) -> bool:
 
 
 def _ceilings(
-    objective: Objective, weighted: Array, povm: Array, widest: int, enough: float
+    objective: Objective,
+    weighted: Array,
+    povm: Array,
+    widest: int,
+    enough: float,
+    reading: Reading | None,
 ) -> dict[int, Dilation]:
     """The best measurement on each number of qubits, until more ancillas no longer pay."""
     basis, data_qubits = objective.basis, qubits_for(weighted.shape[-1])
     if objective.confusion is not None:
-        rows = best_reading(weighted[None], povm[None], objective.confusion).unitaries @ basis
+        reading = reading or best_reading(weighted[None], povm[None], objective.confusion)
+        rows = reading.unitaries @ basis
         success, answers = objective.read(rows)
         return {data_qubits: Dilation(rows[0], answers[0], float(success[0]))}
     ceilings = {}
