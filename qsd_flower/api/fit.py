@@ -21,7 +21,7 @@ from qsd_flower.inference.lab_table import LabAssessment
 from qsd_flower.inference.own_files import add_counts, assess_counts
 from qsd_flower.inference.readers.setups import load_setup
 from qsd_flower.inference.readers.tally import Table
-from qsd_flower.inference.summaries import DetectorSummary, FitSummary, PrivacySummary
+from qsd_flower.inference.summaries import DetectorSummary, FitSummary, PrivacySummary, value_fields
 from qsd_flower.inference.sums import plan_of
 from qsd_flower.quantum.ensemble import encode_matrix
 from qsd_flower.quantum.export import make_export
@@ -78,6 +78,9 @@ def fit(
     `priors` maps labels to priors, or is "equal" or "observed". The settings are `seed`, `runtime`
     with its keys, and, for a running federation whose labs name their own files, `clients`.
 
+    `objective` is a name, or a dict with its `name` and settings. Where the order of the labels
+    matters to it, that is the order of the list `labels` or of `priors`, and else the sorted one.
+
     With `privacy={"epsilon": 1}` the result is differentially private for one sample, of at most
     `privacy.shots` shots. Its labels must be public: the keys of `priors`, or the list `labels`.
     """
@@ -105,7 +108,7 @@ def _assess(
     sources: Sequence[Source], tables: Mapping[str, Table], priors: Priors, settings: FitSettings
 ) -> tuple[Collected, Assessment]:
     """Files on this machine give the whole table of labs, unless the fit is private."""
-    runtime, seed, terms = settings.runtime, settings.seed, settings.terms
+    runtime, seed, terms, aim = settings.runtime, settings.seed, settings.terms, settings.aim
     names = list(tables) or [f"lab-{lab}" for lab in range(settings.clients)]
     labs, collected = [table.counts for table in tables.values()], None
     if not runtime.shares_memory:
@@ -116,11 +119,12 @@ def _assess(
             priors=priors,
             privacy=settings.privacy,
             terms=terms,
+            aim=aim,
         )
-    collected = collected or Collected(add_counts(labs, names, seed, terms), [], terms)
+    collected = collected or Collected(add_counts(labs, names, seed, terms, aim.order), [], terms)
     if terms or not labs:
-        return collected, assess_and_check(collected.sums, priors)
-    assessment, rows = assess_counts(labs, priors, names, seed, collected.sums)
+        return collected, assess_and_check(collected.sums, priors, aim.built())
+    assessment, rows = assess_counts(labs, priors, names, seed, collected.sums, aim)
     return Collected(collected.sums, rows), assessment
 
 
@@ -132,22 +136,32 @@ def _files(source: Source) -> LabFiles:
 
 
 def _measurement(assessment: Assessment, plates: Plates, progress: Progress | None) -> Measurement:
-    """Its states are the part of the estimates that the counts determine."""
+    """Its states and objective are those that were solved for, so that `compile` keeps to them."""
     labels, fitted = assessment.labels, fit_circuit(assessment, progress)
-    states = assessment.cross.frame.known_part(assessment.states)
+    solved, asked = assessment.solved, assessment.objective
+    states = solved.states[0]
     built = make_export(
         fitted.candidate, labels, states, confusion=assessment.confusion, plates=plates
     )
     if built.figures and fitted.held_out:
         built.figures.held_out, built.figures.ci95 = fitted.held_out.success, fitted.held_out.ci95
-    return Measurement(labels, assessment.povm, assessment.priors, states, built)
+    return Measurement.of(
+        labels,
+        assessment.povm,
+        priors=assessment.priors,
+        states=states,
+        built=built,
+        objective=solved.objective,
+        asked=None if solved.objective == asked else asked,
+    )
 
 
-def _detector_summary(detection: Detection) -> DetectorSummary:
+def _detector_summary(detection: Detection, assessment: Assessment) -> DetectorSummary:
     held_out, readout = detection.held_out, detection.reading.confusion.tolist()
     if held_out is None:
         return DetectorSummary(None, None, detection.in_sample, readout)
-    return DetectorSummary(held_out.success, held_out.ci95, detection.in_sample, readout)
+    own = value_fields(assessment.objective, held_out, assessment.labels)
+    return DetectorSummary(held_out.success, held_out.ci95, detection.in_sample, readout, **own)
 
 
 def _summary(
@@ -159,13 +173,19 @@ def _summary(
 ) -> FitSummary:
     sums, terms, plan = collected.sums, collected.terms, plan_of(collected.sums)
     spent = (terms.noise(each.size).spent for each in sums) if terms else None
-    scored = score_summary(plan.labels, assessment.priors, assessment.held_out, tables)
+    scored = score_summary(plan.labels, assessment.objective, assessment.held_out, tables)
+    solved, shots = assessment.solved, round(assessment.cross.folds.sum())
+    limit = solved.objective.limit_for(assessment.priors)
     return FitSummary(
         **msgspec.structs.asdict(scored),
         in_sample_optimum=assessment.in_sample,
-        detector=_detector_summary(assessment.detection) if assessment.detection else None,
+        solved_limit=limit.most if limit else msgspec.UNSET,
+        shots_needed=round(shots * solved.shortage) if solved.shortage else msgspec.UNSET,
+        detector=_detector_summary(assessment.detection, assessment)
+        if assessment.detection
+        else None,
         circuit=figures.headline() if (figures := measurement.export.figures) else {},
-        shots=round(assessment.cross.folds.sum()),
+        shots=shots,
         missing_bases=assessment.missing or None,
         table="projectors" if plan.exposure else "bases",
         labs=collected.labs,

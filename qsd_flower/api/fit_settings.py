@@ -11,13 +11,16 @@ from qsd_flower.config.composition import compose
 from qsd_flower.config.overrides import gather
 from qsd_flower.errors import InputError
 from qsd_flower.federation.runtime import Runtime
+from qsd_flower.inference.aim import Aim, refuse_certainty
 from qsd_flower.inference.assessment import Priors
+from qsd_flower.inference.figures import is_min_error
 from qsd_flower.inference.plan import MAX_LABELS, MAX_LABS, distinct_labels
 from qsd_flower.inference.release import PrivateFit, SampleShots
 from qsd_flower.privacy.settings import Privacy
+from qsd_flower.quantum.objectives.objective import Objective
 from qsd_flower.simulation.world import Seed
 
-KEYS = ("runtime", "seed", "clients", "privacy", "labels", "out")
+KEYS = ("objective", "runtime", "seed", "clients", "privacy", "labels", "out")
 LabCount = Annotated[int, msgspec.Meta(ge=1, le=MAX_LABS)]
 
 
@@ -31,6 +34,7 @@ class FitSettings:
     out: str | None
     privacy: Privacy
     terms: PrivateFit | None
+    aim: Aim
 
 
 def fit_settings(
@@ -45,10 +49,14 @@ def fit_settings(
     labels, shots = values.pop("labels", None), values.pop("privacy.shots", None)
     config = compose(values)
     privacy, terms = convert(config["privacy"], Privacy, "privacy"), None
+    objective = build(config["objective"], Objective, "objective")
+    refuse_certainty(objective)
+    order = () if is_min_error(objective) else _order(labels, priors)
     if privacy.epsilon:
         shots = convert(1 if shots is None else shots, SampleShots, "privacy.shots")
-        terms = PrivateFit(privacy, _public_labels(labels, priors), shots)
-    elif labels is not None or shots is not None:
+        public = _public_labels(labels, priors)
+        terms = PrivateFit(privacy, order or public, shots)
+    elif shots is not None or (labels is not None and not order):
         raise InputError("labels and privacy.shots are for a private fit; give privacy.epsilon")
     return FitSettings(
         runtime=build(config["runtime"], Runtime, "runtime"),
@@ -57,7 +65,17 @@ def fit_settings(
         out=config["out"],
         privacy=privacy,
         terms=terms,
+        aim=Aim(objective.to_spec(), order),
     )
+
+
+def _order(labels: Any, priors: Priors) -> tuple[str, ...]:
+    """That of `labels`, or else of priors that are given by label."""
+    if labels is None:
+        labels = list(priors) if isinstance(priors, Mapping) else []
+    if not isinstance(labels, list | tuple) or len(set(map(str, labels))) < len(labels):
+        raise InputError(f"labels: list each once, as in labels=[left,right], got {labels!r:.60}")
+    return tuple(map(str, labels))
 
 
 def _public_labels(labels: Any, priors: Priors) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""A measurement's success on counts that it was not fitted to."""
+"""A measurement's figures on counts that it was not fitted to."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,17 +11,21 @@ import numpy as np
 from qsd_flower.api.labs import Calibrations, Lab, Setups, Source, each_lab, load_tables
 from qsd_flower.api.measurements import as_measurement
 from qsd_flower.arrays import Array
+from qsd_flower.components import build
+from qsd_flower.config.composition import compose
+from qsd_flower.config.overrides import gather
 from qsd_flower.errors import InputError
 from qsd_flower.inference.assessment import Priors, resolve_priors, score_counts
 from qsd_flower.inference.counts import Counts
-from qsd_flower.inference.holdout import Estimate
+from qsd_flower.inference.figures import Estimate, is_min_error
 from qsd_flower.inference.plan import Plan
 from qsd_flower.inference.readers.outcomes import LABELLED, holds_outcomes, read_outcomes
 from qsd_flower.inference.readers.tally import Table
-from qsd_flower.inference.summaries import ScoreSummary, TrialSummary
+from qsd_flower.inference.summaries import ScoreSummary, TrialSummary, value_fields
 from qsd_flower.inference.trials import measured_success, verdict
 from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.quantum.measurement import Measurement
+from qsd_flower.quantum.objectives.objective import Objective
 from qsd_flower.store.summary import FORMAT_VERSION
 
 if TYPE_CHECKING:
@@ -37,12 +41,28 @@ class Score:
     summary: dict[str, Any]
 
     @property
+    def value(self) -> float:
+        """The objective's figure."""
+        return float(self.summary.get("value", self.success_probability))
+
+    @property
+    def value_ci95(self) -> tuple[float, float]:
+        low, high = self.summary.get("value_ci95", self.ci95)
+        return low, high
+
+    @property
+    def limit(self) -> dict[str, Any] | None:
+        """Its `title`, `most`, `value` and `ci95`, and whether it `holds`: None if undecided."""
+        return self.summary.get("limit")
+
+    @property
     def confusion(self) -> "pd.DataFrame":
         """The chance of each answer (column) for each state (row)."""
         import pandas as pd
 
-        labels = list(self.summary["labels"])
-        return pd.DataFrame(self.summary["confusion"], index=labels, columns=labels)
+        labels, confusion = list(self.summary["labels"]), self.summary["confusion"]
+        answers = [*labels, "inconclusive"][: len(confusion[0])]
+        return pd.DataFrame(confusion, index=labels, columns=answers)
 
 
 def score(
@@ -51,17 +71,20 @@ def score(
     priors: Priors = None,
     setup: Setups = None,
     calibration: Calibrations = None,
+    overrides: Sequence[str] = (),
+    **settings: Any,
 ) -> Score:
-    """The success on the labs' pooled counts of a measurement, or of a result, file or folder.
+    """The figures on the labs' pooled counts of a measurement, or of a result, file or folder.
 
     `priors` maps labels to priors, or is "equal" or "observed". By default they are those that
     the measurement was made for, and equal if it records none. The labs, `setup`
-    and `calibration` are as in `fit`.
+    and `calibration` are as in `fit`. So is `objective`, which by default is the measurement's.
 
     Counts with no basis, such as {label: Qiskit counts}, are from running the measurement's own
     circuit, and are compared with its promise.
     """
     measurement = as_measurement(measurement)
+    objective = _objective(measurement, gather(overrides, settings))
     sources = each_lab(labs, setup, calibration)
     if not sources:
         raise InputError("give at least one counts file")
@@ -69,25 +92,47 @@ def score(
     if len(kinds) > 1:
         raise InputError("give counts in bases, or the circuit's own outcomes, but not both")
     if kinds.pop():
-        return _score_outcomes(measurement, sources, priors)
+        return _score_outcomes(measurement, sources, priors, objective)
     tables, labels = load_tables(sources), measurement.labels
     loaded = [table.counts for table in tables.values()]
     kept = measurement.priors if priors is None else None
     weights = _priors(priors, loaded, labels) if kept is None else kept
-    estimate = score_counts(loaded, labels, measurement.povm, weights, list(tables))
-    summary = score_summary(labels, weights, estimate, tables)
+    estimate = score_counts(loaded, labels, measurement.effects, weights, list(tables), objective)
+    summary = score_summary(labels, objective, estimate, tables)
     return Score(estimate.success, estimate.ci95, msgspec.to_builtins(summary))
 
 
+def _objective(measurement: Measurement, values: dict[str, Any]) -> Objective:
+    """The measurement's own, with any changed settings, unless another is named."""
+    objective = measurement.asked or measurement.objective
+    for key in values:
+        if key.partition(".")[0] != "objective":
+            raise InputError(f"a score takes only the setting objective, got {key}")
+    if "objective" in values:
+        objective = build(compose(values)["objective"], Objective, "objective")
+    elif values:
+        changes = {key.partition(".")[2]: value for key, value in values.items()}
+        objective = build(objective.to_spec() | changes, Objective, "objective")
+    objective.check(len(measurement.labels))
+    is_free = objective.is_minimised and not objective.has_inconclusive
+    if is_free and measurement.inconclusive is not None:
+        raise InputError(f"objective={objective.name} has no cost for an inconclusive answer")
+    return objective
+
+
 def score_summary(
-    labels: Sequence[str], priors: Array, estimate: Estimate, tables: Mapping[str, Table]
+    labels: Sequence[str], objective: Objective, estimate: Estimate, tables: Mapping[str, Table]
 ) -> ScoreSummary:
+    own = value_fields(objective, estimate, labels)
+    if not is_min_error(objective):
+        own |= {"objective": objective.to_spec(), "value_title": objective.title}
     return ScoreSummary(
+        **own,
         format_version=FORMAT_VERSION,
         success_probability=estimate.success,
         ci95=estimate.ci95,
         labels=list(labels),
-        priors=priors.tolist(),
+        priors=estimate.priors.tolist(),
         confusion=estimate.confusion.tolist(),
         conventions={name: table.conventions for name, table in tables.items()},
     )
@@ -101,10 +146,12 @@ def _priors(priors: Priors, labs: Sequence[Counts], labels: tuple[str, ...]) -> 
     return resolve_priors(priors, plan, np.array([[shots[label]] for label in labels]))
 
 
-def _score_outcomes(measurement: Measurement, sources: Sequence[Source], priors: Priors) -> Score:
+def _score_outcomes(
+    measurement: Measurement, sources: Sequence[Source], priors: Priors, objective: Objective
+) -> Score:
     export, labels = measurement.stored_export(), measurement.labels
     answer_of = [(*labels, None).index(label) for label in export.outcomes.values()]
-    answers = np.zeros((len(labels),) * 2)
+    answers = np.zeros((len(labels), max(len(measurement.effects), max(answer_of) + 1)))
     for source in sources:
         if source.setup or source.calibration:
             raise InputError("a circuit's outcomes are scored as they were read, with no setup")
@@ -117,11 +164,13 @@ def _score_outcomes(measurement: Measurement, sources: Sequence[Source], priors:
     weights = measurement.priors if priors is None else None
     if weights is None:
         weights = resolve_priors(priors, Plan(labels, measurement.povm.shape[-1]), answers)
-    for missing in np.flatnonzero((weights > 0) & ~answers.any(axis=1)):
+    for missing in np.flatnonzero(
+        ((weights > 0) | (not objective.uses_priors)) & ~answers.any(axis=1)
+    ):
         raise InputError(f"there are no shots of {labels[missing]!r}")
-    estimate = measured_success(answers, weights)
+    estimate = measured_success(answers, weights, objective)
     summary = TrialSummary(
-        **msgspec.structs.asdict(score_summary(labels, weights, estimate, {})),
+        **msgspec.structs.asdict(score_summary(labels, objective, estimate, {})),
         shots=float(answers.sum()),
         promise=None,
         verdict=None,

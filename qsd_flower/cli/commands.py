@@ -121,15 +121,14 @@ def fit(arguments: Namespace) -> int:
     from qsd_flower.reporting.describe import columns
     from qsd_flower.reporting.fit_text import fit_rows, lab_rows
 
-    files = [word for word in arguments.words if "=" not in word or Path(word).exists()]
-    settings = [*_standing_settings(), *(word for word in arguments.words if word not in files)]
+    files, settings = _files_and_settings(arguments.words)
     priors = _priors(arguments.priors)
     with progress(after=LONG_SEARCH) as show:
         result = qsd_flower.fit(
             *files,
             priors=priors,
             out=arguments.out,
-            overrides=settings,
+            overrides=[*_standing_settings(), *settings],
             progress=show,
             **_apparatus(arguments),
         )
@@ -144,8 +143,9 @@ def score(arguments: Namespace) -> int:
     from qsd_flower.reporting.fit_text import score_rows
 
     priors = _priors(arguments.priors)
+    files, settings = _files_and_settings(arguments.words)
     result = qsd_flower.score(
-        arguments.measurement, *arguments.words, priors=priors, **_apparatus(arguments)
+        arguments.measurement, *files, priors=priors, overrides=settings, **_apparatus(arguments)
     )
     print(json.dumps(result.summary) if arguments.json else columns(score_rows(result.summary)))
     return 0
@@ -180,6 +180,11 @@ def deploy(arguments: Namespace) -> int:
 def _standing_settings() -> list[str]:
     """Settings for every command in this environment; the operator's container uses them."""
     return shlex.split(os.environ.get("QSD_FLOWER_SETTINGS", ""))
+
+
+def _files_and_settings(words: list[str]) -> tuple[list[str], list[str]]:
+    files = [word for word in words if "=" not in word or Path(word).exists()]
+    return files, [word for word in words if word not in files]
 
 
 def _apparatus(arguments: Namespace) -> dict[str, Any]:

@@ -63,7 +63,9 @@ def build_parser() -> argparse.ArgumentParser:
     solve.add_argument("--out", type=Path, metavar="DIR", help="write it, with its circuit")
 
     fit = command("fit", "fit a measurement to labs' counts")
-    fit.add_argument("words", nargs="*", metavar="LAB.csv", help="also seed=… and runtime=…")
+    fit.add_argument(
+        "words", nargs="*", metavar="LAB.csv", help="also objective=…, seed=… and runtime=…"
+    )
     fit.add_argument("--out", type=Path, metavar="DIR")
     fit.add_argument("--priors", help=f"{PRIORS_HELP}; equal by default")
     _add_apparatus(fit)
@@ -72,7 +74,7 @@ def build_parser() -> argparse.ArgumentParser:
     score.add_argument(
         "measurement", type=Path, metavar="MEASUREMENT", help="the file or its folder"
     )
-    score.add_argument("words", nargs="+", metavar="LAB.csv")
+    score.add_argument("words", nargs="+", metavar="LAB.csv", help="also objective=…")
     score.add_argument("--priors", help=f"{PRIORS_HELP}; the fit's by default")
     _add_apparatus(score)
     score.add_argument("--json", action="store_true")

@@ -48,7 +48,8 @@ def _agree(order: Collect, roster: Roster) -> tuple[list[Group], PrivateFit | No
     outlines = [lab.outline for lab in labs if lab.outline]
     if len(outlines) < len(labs):
         raise FederationError("a lab did not outline its counts")
-    plan = agree(outlines, order.names)
+    plan = agree(outlines, order.names, order.aim.order)
+    order.aim.built().check(len(plan.labels))
     if order.priors != "observed" or plan.exposure:
         resolve_priors(order.priors, plan, np.ones((len(plan.labels), 1)))
     groups = group_labs(plan, order.names)
@@ -120,13 +121,13 @@ def _send_back(
 
     A lab can take its own counts from the sum, so its peers must allow a sum over one lab fewer.
     """
-    assess_and_check(sums, order.priors)
+    assess_and_check(sums, order.priors, order.aim.built())
     requests, withheld = {}, []
     for index, group in enumerate(groups):
         size = len(group.labs)
         wary = {lab for lab in group.labs if roster.terms(lab).fewest >= size}
         for lab in group.labs:
-            review = Review(sums, index, order.priors, order.seed)
+            review = Review(sums, index, order.priors, order.seed, order.aim)
             if wary - {lab}:
                 review = Review()
                 withheld.append(lab)

@@ -8,6 +8,7 @@ from flwr.app import ConfigRecord, Message, MessageType, RecordDict
 from qsd_flower.components import Count
 from qsd_flower.federation.messages import CONFIG, COUNTS
 from qsd_flower.federation.wire import pack
+from qsd_flower.inference.aim import Aim
 from qsd_flower.inference.assessment import PlainPriors
 from qsd_flower.inference.plan import Labels
 from qsd_flower.inference.release import PrivateFit
@@ -33,6 +34,7 @@ class Review(msgspec.Struct, frozen=True):
     group: int = 0
     priors: PlainPriors = None
     seed: int = 0
+    aim: Aim = msgspec.field(default_factory=Aim)
 
 
 def request(asked: AddCounts | Review, node: int, run: bytes) -> Message:

@@ -107,7 +107,8 @@ def _release(policy: LabPolicy, asked: AddCounts) -> Release:
 def _review(policy: LabPolicy, review: Review) -> LabAssessment | None:
     """All that a lab does with the sums. The server hears only whether its counts are possible."""
     counts = _counts(policy)
-    common = assess(review.sums, review.priors) if review.sums else None
+    policy.allow(review.aim.objective.get("_target_"))
+    common = assess(review.sums, review.priors, review.aim.built()) if review.sums else None
     _refuse_impossible(counts)
     if common is None:
         log.warning("fit: the sum would show the other labs' counts, so this lab has no row")
@@ -118,7 +119,7 @@ def _review(policy: LabPolicy, review: Review) -> LabAssessment | None:
     except Exception as error:  # whether made-up sums fit the counts is no news for the server
         log.warning("fit: this lab has no row: %s", error)
         return None
-    _keep(row, policy.state)
+    _keep(row, common.objective.title.lower(), policy.state)
     return row
 
 
@@ -132,8 +133,8 @@ def _refuse_impossible(counts: Counts) -> None:
         raise Refusal("no quantum states give this lab's counts; its own log says more") from None
 
 
-def _keep(row: LabAssessment, state: str | None) -> None:
-    line = f"fit: this lab's success is {row.joined:.4f} joined"
+def _keep(row: LabAssessment, title: str, state: str | None) -> None:
+    line = f"fit: this lab's {title} is {row.joined:.4f} joined"
     line += "" if row.alone is None else f", and {row.alone:.4f} alone"
     line += "; it DISAGREES with the rest" if row.disagreement.flagged else ""
     if state:

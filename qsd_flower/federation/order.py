@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from qsd_flower.components import Positive, Settings
+from qsd_flower.inference.aim import Aim
 from qsd_flower.inference.assessment import PlainPriors
 from qsd_flower.inference.lab_table import LabAssessment
 from qsd_flower.inference.release import PrivateFit
@@ -58,6 +59,7 @@ class Collect(Settings, tag=True):
     privacy: Privacy = msgspec.field(default_factory=Privacy)
     terms: PrivateFit | None = None
     sends_back: bool = True
+    aim: Aim = msgspec.field(default_factory=Aim)
 
     @property
     def clients(self) -> int:

@@ -137,8 +137,8 @@ class LabPolicy(Settings, kw_only=True):
             raise Refusal(
                 f"this is lab {self.partition_id}, and the run has {protocol.clients} clients"
             )
-        self._allow(protocol.method.get("_target_"))
-        self._allow(protocol.objective.get("_target_"))
+        self.allow(protocol.method.get("_target_"))
+        self.allow(protocol.objective.get("_target_"))
         shots = self.own_samples(protocol) * protocol.repeats
         shots *= protocol.learner.most_shots(protocol.task)
         if shots > self.most_shots:
@@ -155,7 +155,7 @@ class LabPolicy(Settings, kw_only=True):
             shipped = {path.stem: path for path in sorted((CONF / "device").glob("*.yaml"))}
             spec = read_document(choose(shipped, str(spec["name"]).lower(), "device")) | spec
         elif "_target_" not in spec:
-            self._allow(protocol.device.get("_target_"))
+            self.allow(protocol.device.get("_target_"))
             spec = protocol.device | spec
         return build(spec, Device, "device")
 
@@ -196,14 +196,14 @@ class LabPolicy(Settings, kw_only=True):
             if noise.get(key) == 0:  # an unused channel need not be installed
                 del noise[key]
             else:
-                self._allow(target)
+                self.allow(target)
         noise["channels"] = {key: path for key, path in noise["channels"].items() if key in noise}
         own = self.own_states(protocol)
         if own is None and not self.noise and self.trust_server:
             return told  # so that labs in one process share their sources
         return Preparation(own.states if own else told.states, noise, protocol.clients)
 
-    def _allow(self, target: Any) -> None:
+    def allow(self, target: Any) -> None:
         target, listed = str(target), as_list(self.components)
         is_listed = target in listed or target.rpartition(".")[0] in listed
         if not (self.trust_server or is_listed or shipped_path(target)):

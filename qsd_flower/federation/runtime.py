@@ -21,6 +21,7 @@ from qsd_flower.federation.order import (
     Patience,
     Train,
 )
+from qsd_flower.inference.aim import Aim
 from qsd_flower.inference.assessment import Priors, plain_priors
 from qsd_flower.inference.release import PrivateFit
 from qsd_flower.privacy.settings import Privacy
@@ -81,10 +82,11 @@ class Runtime(Component):
         priors: Priors,
         privacy: Privacy,
         terms: PrivateFit | None,
+        aim: Aim,
     ) -> Collected:
         """The sums of the labs' counts: of `files`, or of those that the labs name."""
         plain, sends_back = plain_priors(priors), not files and not terms
-        order = Collect(names, seed, self.patience(), plain, privacy, terms, sends_back)
+        order = Collect(names, seed, self.patience(), plain, privacy, terms, sends_back, aim)
         result = self._execute(order, Labs(files), lambda _: None)
         assert isinstance(result, Collected)
         return result

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -14,15 +15,18 @@ from qsd_flower.inference.checks import Fitted, check_noisy_states, check_states
 from qsd_flower.inference.detection import Detection, assess_detector, mean_confusion
 from qsd_flower.inference.disagreement import find_disagreements
 from qsd_flower.inference.estimation import cross_validation_states, likeliest_states
-from qsd_flower.inference.holdout import Estimate, estimate_success
+from qsd_flower.inference.figures import Estimate
+from qsd_flower.inference.fitting import Solved, Undetermined, solve_on_estimates
+from qsd_flower.inference.holdout import HeldOut, estimate
 from qsd_flower.inference.noisy import above_the_noise, noisy_states
 from qsd_flower.inference.plan import Plan, Table, merge, outline_of, over_labels
 from qsd_flower.inference.pooling import Pool, pool_labs
 from qsd_flower.inference.sums import Sum, plan_of, pool_of
-from qsd_flower.inference.support import Frame, best_supported_povm, describe_missing
+from qsd_flower.inference.support import Frame, describe_missing
 from qsd_flower.quantum.designs import Design
 from qsd_flower.quantum.ensemble import checked_priors
-from qsd_flower.quantum.optimum import success_probability
+from qsd_flower.quantum.objectives.linear import MIN_ERROR
+from qsd_flower.quantum.objectives.objective import Objective, confusion_of
 
 Priors = Mapping[Any, Any] | str | None
 PlainPriors = dict[str, float | str | None] | str | None
@@ -40,7 +44,10 @@ class CrossValidation:
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """`povm` and `states` (classes, d, d) are fitted to all the shots."""
+    """`povm` (answers, d, d) and `states` (classes, d, d) are fitted to all the shots.
+
+    `objective` is the one that was asked for, and `solved` has the one that was solved.
+    """
 
     labels: tuple[str, ...]
     priors: Array
@@ -51,6 +58,8 @@ class Assessment:
     missing: str
     detection: Detection | None
     cross: CrossValidation
+    objective: Objective
+    solved: Solved
 
     @property
     def confusion(self) -> Array | None:
@@ -62,19 +71,27 @@ class Assessment:
         return Fitted(self.labels, self.cross.frame, self.states, self.povm, self.held_out)
 
 
-def assess(sums: Sequence[Sum], priors: Priors) -> Assessment:
+def assess(sums: Sequence[Sum], priors: Priors, objective: Objective = MIN_ERROR) -> Assessment:
     """Fit one measurement to the sums, and cross-validate it."""
     plan, pool = plan_of(sums), pool_of(sums)
+    objective.check(len(plan.labels))
+    fit = partial(_assess, plan, pool, priors, objective)
     if not any(each.noise for each in sums):
-        return _assess(plan, pool, priors, pool.design, pool.add([each.folds for each in sums]))
+        return fit(pool.design, pool.add([each.folds for each in sums]))
     try:
-        return _assess(plan, pool, priors, *above_the_noise(pool, sums, faint=False))
+        return fit(*above_the_noise(pool, sums, faint=False))
     except InputError:
-        return _assess(plan, pool, priors, *above_the_noise(pool, sums, faint=True))
+        return fit(*above_the_noise(pool, sums, faint=True))
 
 
 def _assess(
-    plan: Plan, pool: Pool, priors: Priors, design: Design, folds: Array, noise: Array | None = None
+    plan: Plan,
+    pool: Pool,
+    priors: Priors,
+    objective: Objective,
+    design: Design,
+    folds: Array,
+    noise: Array | None = None,
 ) -> Assessment:
     pooled = folds.sum(axis=0)
     frame = Frame(design, pooled, noise)
@@ -89,51 +106,73 @@ def _assess(
     else:
         states = noisy_states(design, folds, noise)
     weighted = weights[:, None, None] * states
-    if (povms := best_supported_povm(weighted, frame)) is None:
-        raise undetermined
-    held_out, detection = estimate_success(frame, povms[1:], folds, weights), None
+    try:
+        solved = solve_on_estimates(
+            objective, frame, folds, states, weights, lambda own: HeldOut(frame, own, folds)
+        )
+    except Undetermined:
+        raise undetermined from None
+    povms, detection = solved.effects, None
+    held_out = estimate(frame, povms[1:], folds, weights, objective)
     shots = [pooled[:, rows].sum() for rows in pool.rows]
     if (confusion := mean_confusion(plan.readouts, shots)) is not None:
-        detection = assess_detector(confusion, frame, weighted, povms, folds, weights)
-    in_sample = float(success_probability(povms[0], weighted[0]))
+        detection = assess_detector(confusion, frame, solved, folds, weights, objective)
+    in_sample = float(objective.value(confusion_of(povms[0], states[0]), weights))
     cross = CrossValidation(frame, weighted, povms, folds)
     return Assessment(
-        plan.labels, weights, povms[0], states[0], held_out, in_sample, missing, detection, cross
+        plan.labels,
+        weights,
+        povms[0],
+        states[0],
+        held_out,
+        in_sample,
+        missing,
+        detection,
+        cross,
+        objective,
+        solved,
     )
 
 
-def assess_and_check(sums: Sequence[Sum], priors: Priors) -> Assessment:
+def assess_and_check(
+    sums: Sequence[Sum], priors: Priors, objective: Objective = MIN_ERROR
+) -> Assessment:
     """`assess`, with the checks that need no single lab's table."""
     if any(each.noise for each in sums):
-        common = assess(sums, priors)
+        common = assess(sums, priors, objective)
         assert common.cross.frame.noise is not None
         check_noisy_states(common.fitted, common.cross.folds, common.cross.frame.noise)
         return common
     pool, titles = pool_of(sums), [each.title for each in sums]
     tables = [each.folds.sum(axis=0) for each in sums]
     check_tables(pool, tables, titles)
-    common = assess(sums, priors)
+    common = assess(sums, priors, objective)
     disagreements = [] if pool.is_uniform else find_disagreements(pool, tables)
     check_states(pool, tables, common.fitted, disagreements, titles)
     return common
 
 
 def assess_povm(
-    plan: Plan, tables: Sequence[Array], povm: Array, priors: Array, names: Sequence[str]
+    plan: Plan,
+    tables: Sequence[Array],
+    povm: Array,
+    priors: Array,
+    names: Sequence[str],
+    objective: Objective,
 ) -> Estimate:
-    """The success of `povm` on each lab's table (classes, own rows), which it was not fitted to."""
+    """The figures of `povm` on each lab's table (classes, own rows), which it was not fitted to."""
     pool = pool_labs(plan, names)
     check_tables(pool, tables, names)
     design, pooled = pool.design, pool.add(tables)
     frame = Frame(design, pooled)
     if not frame.determines(povm):
         raise InputError(f"these counts cannot score it: {describe_missing(frame, plan.labels)}")
-    estimate = estimate_success(frame, povm[None], pooled[None], priors)
-    fitted = Fitted(plan.labels, frame, likeliest_states(design, pooled), povm, estimate)
+    scored = estimate(frame, povm[None], pooled[None], priors, objective)
+    fitted = Fitted(plan.labels, frame, likeliest_states(design, pooled), povm, scored)
     check_states(
         pool, tables, fitted, [] if pool.is_uniform else find_disagreements(pool, tables), names
     )
-    return estimate
+    return scored
 
 
 def score_counts(
@@ -142,8 +181,9 @@ def score_counts(
     povm: Array,
     priors: Priors | Array,
     names: Sequence[str],
+    objective: Objective = MIN_ERROR,
 ) -> Estimate:
-    """The success on the labs' `Counts` of `povm` (labels, d, d), which was not fitted to them."""
+    """The figures on the labs' `Counts` of `povm` (answers, d, d), which was not fitted to them."""
     plan = merge([outline_of(counts) for counts in labs], names)
     if plan.dimension != (size := povm.shape[-1]):
         raise InputError(f"the measurement has dimension {size}, the counts {plan.dimension}")
@@ -153,7 +193,7 @@ def score_counts(
     tables = [over_labels(counts.table, counts.labels, labels) for counts in labs]
     if not isinstance(priors, np.ndarray):
         priors = resolve_priors(priors, plan, np.concatenate(tables, axis=1))
-    return assess_povm(plan, tables, povm, priors, names)
+    return assess_povm(plan, tables, povm, priors, names, objective)
 
 
 def plain_priors(priors: Priors) -> PlainPriors:

@@ -10,7 +10,8 @@ from qsd_flower.errors import InputError
 from qsd_flower.inference.copies import refuse_copies
 from qsd_flower.inference.disagreement import FALSE_ALARM, Disagreement
 from qsd_flower.inference.estimation import likeliest_states
-from qsd_flower.inference.holdout import Estimate, estimate_success
+from qsd_flower.inference.figures import Estimate
+from qsd_flower.inference.holdout import estimate
 from qsd_flower.inference.misfit import find_misfit, refuse_impossible, success_is_impossible
 from qsd_flower.inference.noisy import as_accidentals
 from qsd_flower.inference.pooling import Pool
@@ -33,8 +34,9 @@ class Fitted:
 
     def changes_success(self, pooled: Array) -> bool:
         priors = self.estimate.priors
-        physical = float(success_probability(self.povm, priors[:, None, None] * self.states))
-        in_sample = estimate_success(self.frame, self.povm[None], pooled[None], priors)
+        weighted = priors[:, None, None] * self.states
+        physical = float(success_probability(self.povm[: len(priors)], weighted))
+        in_sample = estimate(self.frame, self.povm[None], pooled[None], priors)
         return success_is_impossible(physical, self.estimate, in_sample)
 
 

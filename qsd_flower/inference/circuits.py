@@ -6,12 +6,15 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.inference.assessment import Assessment
-from qsd_flower.inference.holdout import Estimate, estimate_success
+from qsd_flower.inference.figures import Estimate, is_min_error
+from qsd_flower.inference.holdout import estimate
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.embedding import embed
+from qsd_flower.quantum.objectives.objective import confusion_of, success_of
 from qsd_flower.quantum.optimum import made_positive, success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
 from qsd_flower.quantum.synthesis.exact import isometry_circuit
+from qsd_flower.quantum.synthesis.goals import circuits_for
 from qsd_flower.quantum.synthesis.search import DEFAULT_LOSS, refit
 from qsd_flower.quantum.synthesis.shortest import dilate, shortest_circuits
 
@@ -29,6 +32,8 @@ def fit_circuit(assessment: Assessment, progress: Progress | None = None) -> Fit
     were chosen on all shots, which flatters that figure, so it may not exceed that of the
     measurement which the circuit imitates.
     """
+    if not is_min_error(assessment.objective):
+        return _for_objective(assessment, progress)
     cross, detection, confusion = assessment.cross, assessment.detection, assessment.confusion
     classes, size = assessment.povm.shape[:2]
     unconstrained = detection.held_out if detection else assessment.held_out
@@ -36,10 +41,6 @@ def fit_circuit(assessment: Assessment, progress: Progress | None = None) -> Fit
 
     def povms(circuits: list[Circuit]) -> Array:
         return np.array([circuit.answer_effects(classes, size, confusion) for circuit in circuits])
-
-    def is_determined(effects: Array) -> bool:
-        unknown = np.linalg.eigvalsh(effects - cross.frame.known_part(effects))
-        return bool((np.abs(unknown).max(axis=-1) @ assessment.priors).max() < DEFAULT_LOSS)
 
     if detection is None or embed(assessment.povm).shape == assessment.povm.shape:
         target = detection.in_sample if detection else assessment.in_sample
@@ -51,15 +52,51 @@ def fit_circuit(assessment: Assessment, progress: Progress | None = None) -> Fit
             ancillas=0 if detection else None,
             progress=progress,
         )[-1]
-        if found.success > target - 2 * DEFAULT_LOSS and is_determined(povms([found.circuit])):
+        if found.success > target - 2 * DEFAULT_LOSS and _is_determined(
+            assessment, povms([found.circuit])
+        ):
             if found.searched and unconstrained:
                 refitted = refit(found.circuit, made_positive(visible[1:])[0], confusion=confusion)
-                own = estimate_success(cross.frame, povms(refitted), cross.folds, assessment.priors)
+                own = estimate(cross.frame, povms(refitted), cross.folds, assessment.priors)
                 return FittedCircuit(found, min(own, unconstrained, key=lambda one: one.success))
             return FittedCircuit(found, unconstrained)
-    if detection:
-        circuit = isometry_circuit(detection.reading.unitaries[0], detection.reading.answers[0])
-    else:
-        circuit = dilate(assessment.povm)
+    circuit = _exact_circuit(assessment)
     success = float(success_probability(povms([circuit])[0], cross.weighted[0]))
     return FittedCircuit(Candidate(circuit, success, searched=False), unconstrained)
+
+
+def _for_objective(assessment: Assessment, progress: Progress | None) -> FittedCircuit:
+    """The shortest circuit, if the limit holds for it on held-out shots, or else the exact one.
+
+    It is scored as each fold's measurement, moved by the circuit's difference from the fitted one.
+    """
+    cross, solved, priors = assessment.cross, assessment.solved, assessment.priors
+    (answers, size, _), states, asked = (
+        assessment.povm.shape,
+        solved.states[0],
+        assessment.objective,
+    )
+    if not (detection := assessment.detection):
+        found = circuits_for(solved.objective, states, priors, assessment.povm, progress=progress)
+        effects = found[-1].circuit.answer_effects(answers, size)
+        moved = cross.povms[1:] + cross.frame.known_part(effects) - assessment.povm
+        own = estimate(cross.frame, moved, cross.folds, priors, asked)
+        if _is_determined(assessment, effects) and (own.limit is None or own.limit.holds):
+            return FittedCircuit(found[-1], own)
+    circuit = _exact_circuit(assessment)
+    effects = circuit.answer_effects(answers, size, assessment.confusion)
+    success = float(success_of(confusion_of(effects, states), priors))
+    held_out = detection.held_out if detection else assessment.held_out
+    return FittedCircuit(Candidate(circuit, success, searched=False), held_out)
+
+
+def _exact_circuit(assessment: Assessment) -> Circuit:
+    if detection := assessment.detection:
+        return isometry_circuit(detection.reading.unitaries[0], detection.reading.answers[0])
+    return dilate(assessment.povm)
+
+
+def _is_determined(assessment: Assessment, effects: Array) -> bool:
+    unknown = np.linalg.eigvalsh(effects - assessment.cross.frame.known_part(effects))
+    priors = assessment.priors
+    return bool((np.abs(unknown).max(axis=-1)[..., : len(priors)] @ priors).max() < DEFAULT_LOSS)

@@ -1,31 +1,16 @@
-"""Honest estimates of a measurement's success, from counts that it was not fitted to."""
-
-from dataclasses import dataclass
+"""Honest estimates of a measurement's figures, from counts that it was not fitted to."""
 
 import numpy as np
 
 from qsd_flower.arrays import Array
+from qsd_flower.inference.figures import Z95, Estimate, Figure, judge
 from qsd_flower.inference.support import Frame
+from qsd_flower.quantum.objectives.linear import MIN_ERROR
+from qsd_flower.quantum.objectives.objective import Objective
 
 FOLDS = 10
 PSEUDO_SHOTS = 2  # per label and setting, so that a few equal outcomes do not claim certainty
-Z95 = 1.96
 MOST_TO_DRAW_FROM = 10**9  # NumPy's limit for a hypergeometric draw
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """`confusion[k, j]` is the chance of answer j for class k.
-
-    Noise can take an estimate outside the possible range; it is then brought back into it.
-    `linear` is the success before that.
-    """
-
-    success: float
-    ci95: tuple[float, float]
-    confusion: Array
-    linear: float
-    priors: Array
 
 
 def split(table: Array, rng: np.random.Generator, folds: int = FOLDS) -> Array:
@@ -60,41 +45,54 @@ def _with_fractions(parts: Array, table: Array, rng: np.random.Generator) -> Arr
     return parts + fractions * np.equal.outer(np.arange(len(parts)), chosen)
 
 
-def estimate_success(frame: Frame, povms: Array, folds: Array, priors: Array) -> Estimate:
-    """Score `povms[f]` (classes, d, d) on `folds[f]` (classes, rows), whose sum `frame` is for.
+class HeldOut:
+    """`povms[f]` (answers, d, d) on `folds[f]` (classes, rows), whose sum `frame` is for.
 
     Tr(Eρ) is linear in the counts, so it needs no state estimate. It is divided by the same
     estimate of Tr ρ, which is 1 for whole bases, and the brightness for projectors.
     """
-    design, by_class = frame.design, folds.swapaxes(0, 1)
-    signal, classes = design.signal(folds.sum(axis=0))[:, None], np.arange(len(priors))
-    unit = frame.worth(np.eye(design.dimension)[None, None])
-    traces = (unit * signal).sum(axis=-1, keepdims=True).clip(1e-9)
-    confusion, right = np.zeros((len(priors),) * 2), np.empty(by_class.shape)
-    for index, (povm, fold) in enumerate(zip(povms, folds, strict=True)):
-        answers = frame.worth(povm[None])
-        confusion += (answers @ design.signal(fold, 1 / len(folds))[..., None] / traces)[..., 0]
-        right[:, index] = answers[classes, classes]
-    linear = float(priors @ confusion.diagonal())
 
-    # What one more count would add to the success, were it in each fold: (classes, folds, rows).
-    worth = right - confusion.diagonal()[:, None, None] * unit
-    # A count also raises its setting's brightness, which lowers the worth of all the others.
-    worth -= frame.gauge[:, None] * design.totals(worth.mean(axis=1, keepdims=True) * signal)
-    below, above = _margins(frame, priors[:, None, None] * worth / traces, by_class)
-    if frame.noise is not None:
-        # With so few folds, each POVM lacks much of the data, and the one for all of it is better.
-        # What they gain on the shots that they were fitted to says by how much.
-        seen = priors @ (right.mean(axis=1, keepdims=True) * signal / traces).sum(axis=(1, 2))
-        above += max(float(seen) - linear, 0.0)
-    success = min(max(linear, 0.0), 1.0)
-    interval = max(success - below, 0.0), min(success + above, 1.0)
-    chances = confusion.clip(1e-12)
-    return Estimate(success, interval, chances / chances.sum(axis=1, keepdims=True), linear, priors)
+    def __init__(self, frame: Frame, povms: Array, folds: Array) -> None:
+        design = frame.design
+        self._frame, self._povms, self._by_class = frame, povms, folds.swapaxes(0, 1)
+        self._signal = design.signal(folds.sum(axis=0))[:, None]
+        self._unit = frame.worth(np.eye(design.dimension)[None, None])
+        self._traces = (self._unit * self._signal).sum(axis=-1, keepdims=True).clip(1e-9)
+        self._linear = np.zeros((folds.shape[1], povms.shape[1]))
+        for povm, fold in zip(povms, folds, strict=True):
+            signal = design.signal(fold, 1 / len(folds))[..., None]
+            self._linear += (frame.worth(povm[None]) @ signal / self._traces)[..., 0]
+        chances = self._linear.clip(1e-12)
+        self.confusion = chances / chances.sum(axis=1, keepdims=True)
+        self.is_fitted = len(folds) > 1
+
+    def figure(self, weights: Array, *, z: float = Z95, better: int = 1) -> Figure:
+        frame, signal, traces = self._frame, self._signal, self._traces
+        own = frame.worth(np.tensordot(weights, self._povms, (1, 1)))
+        by_class = (weights * self._linear).sum(axis=1)
+        linear = float(by_class.sum())
+        # What one more count would add to the figure, were it in each fold: (classes, folds, rows).
+        worth = own - by_class[:, None, None] * self._unit
+        # A count also raises its setting's brightness, which lowers the worth of all the others.
+        totals = frame.design.totals(worth.mean(axis=1, keepdims=True) * signal)
+        worth -= frame.gauge[:, None] * totals
+        margins = list(_margins(frame, worth / traces, self._by_class, z))
+        if frame.noise is not None:
+            # With so few folds, each POVM lacks much of the data, and the one for all is better.
+            # What they gain on the shots that they were fitted to says by how much.
+            seen = float((own.mean(axis=1, keepdims=True) * signal / traces).sum())
+            margins[better > 0] += max(better * (seen - linear), 0.0)
+        return Figure.within_range(weights, linear, *margins)
 
 
-def _margins(frame: Frame, worth: Array, folds: Array) -> tuple[float, float]:
-    """How far the 95% interval reaches down and up, from two of (classes, folds, rows).
+def estimate(
+    frame: Frame, povms: Array, folds: Array, priors: Array, objective: Objective = MIN_ERROR
+) -> Estimate:
+    return judge(HeldOut(frame, povms, folds), objective, priors)
+
+
+def _margins(frame: Frame, worth: Array, folds: Array, z: float) -> tuple[float, float]:
+    """How far an interval of `z` deviations reaches down and up, from two of (classes, folds, rows).
 
     A few shots say little about their own variance. So, as in Wilson's interval, each side takes
     the largest variance on the way to its end, along outcome frequencies f·exp(λ·worth).
@@ -119,6 +117,6 @@ def _margins(frame: Frame, worth: Array, folds: Array) -> tuple[float, float]:
         return (variance(worth, frequency) + jackknife) ** 0.5
 
     centre = max(deviation(0), 1e-12)
-    tilts = np.linspace(0.25, 1, 4) * Z95 / centre
-    below, above = (Z95 * max(centre, *map(deviation, sign * tilts)) for sign in (-1, 1))
+    tilts = np.linspace(0.25, 1, 4) * z / centre
+    below, above = (z * max(centre, *map(deviation, sign * tilts)) for sign in (-1, 1))
     return below, above

@@ -1,30 +1,35 @@
 """What a fit is worth to each lab. A row needs the sums, and that lab's own counts."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
 import numpy as np
 
 from qsd_flower.arrays import Array, keyed_rng
+from qsd_flower.errors import InputError
 from qsd_flower.inference.assessment import Assessment
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.disagreement import Disagreement, find_disagreements
 from qsd_flower.inference.estimation import cross_validation_states
-from qsd_flower.inference.holdout import estimate_success, share_of
+from qsd_flower.inference.figures import is_min_error
+from qsd_flower.inference.fitting import solve_on_estimates
+from qsd_flower.inference.holdout import HeldOut, estimate, share_of
 from qsd_flower.inference.plan import Plan
 from qsd_flower.inference.pooling import Pool, pool_labs
 from qsd_flower.inference.sums import Sum, pool_of
-from qsd_flower.inference.support import Frame, best_supported_povm
+from qsd_flower.inference.support import Frame
 from qsd_flower.quantum.designs import Design
-from qsd_flower.quantum.optimum import success_probability
+from qsd_flower.quantum.objectives.objective import confusion_of
 
 ROUNDING = 1e-6  # what a sum in fixed point may leave of a fractional count
 
 
 class LabAssessment(msgspec.Struct, frozen=True):
-    """`alone` is the held-out success of the measurement fitted to this lab only, and `joined`
-    that of the common one. `alone` is None where the lab's counts determine no best one."""
+    """`alone` is the held-out value of the measurement fitted to this lab only, and `joined`
+    that of the common one. `alone` is None where the lab's counts determine no best one.
+    `gain` is positive where joining is better."""
 
     name: str
     shots: int
@@ -52,20 +57,29 @@ def assess_lab(
     """The row of one of `labs` labs."""
     cross, holds = common.cross, own.table.any(axis=1)
     alone_in_sample: float | None = common.in_sample
-    alone: float | None = common.held_out.success
-    joined = common.held_out.success
+    alone: float | None = common.held_out.figure.value
+    joined, objective, priors = common.held_out.figure.value, common.objective, common.priors
     if labs > 1:
         rng = keyed_rng(seed, "own folds", own.lab)
         folds = share_of(own.table, cross.folds[..., own.rows], rng)
         frame, scored = _shots_that_score(common, own, folds)
-        joined = estimate_success(frame, cross.povms[1:], scored, common.priors).success
-        states = cross_validation_states(own.design, folds)
-        weighted = (common.priors * holds)[:, None, None] * states
+        joined = estimate(frame, cross.povms[1:], scored, priors, objective).figure.value
         alone = alone_in_sample = None
-        if (povms := best_supported_povm(weighted, cross.frame)) is not None:
-            alone_in_sample = float(success_probability(povms[0], weighted[0]))
-            alone = estimate_success(frame, povms[1:], scored, common.priors).success
-    gain = None if alone is None else joined - alone
+        # A lab that lacks a label can still name the others, but can balance nothing against it.
+        if holds.all() or is_min_error(objective):
+            states = cross_validation_states(own.design, folds) * holds[:, None, None]
+            with suppress(InputError):
+                povms = solve_on_estimates(
+                    objective,
+                    cross.frame,
+                    folds,
+                    states,
+                    priors,
+                    lambda effects: HeldOut(frame, effects, scored),
+                ).effects
+                alone_in_sample = float(objective.value(confusion_of(povms[0], states[0]), priors))
+                alone = estimate(frame, povms[1:], scored, priors, objective).figure.value
+    gain = None if alone is None else alone - joined if objective.is_minimised else joined - alone
     shots, labels = int(own.table.sum()), int(holds.sum())
     return LabAssessment(
         own.name, shots, labels, alone_in_sample, alone, joined, gain, disagreement

@@ -8,7 +8,7 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.inference.disagreement import bases_worth
-from qsd_flower.inference.holdout import Estimate
+from qsd_flower.inference.figures import Estimate
 from qsd_flower.quantum.designs import Design
 
 FALSE_ALARM = 1e-4  # for all the tables of a fit

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from qsd_flower.inference.aim import Aim
 from qsd_flower.inference.assessment import Assessment, Priors, assess
 from qsd_flower.inference.checks import check_states, check_tables
 from qsd_flower.inference.counts import Counts
@@ -14,12 +15,16 @@ from qsd_flower.inference.sums import Sum, add, group_labs
 
 
 def add_counts(
-    labs: Sequence[Counts], names: Sequence[str], seed: int, terms: PrivateFit | None = None
+    labs: Sequence[Counts],
+    names: Sequence[str],
+    seed: int,
+    terms: PrivateFit | None = None,
+    order: Sequence[str] = (),
 ) -> list[Sum]:
     """The sums that a deployment's server would get."""
     if terms:
         labs = [over_public_labels(counts, terms.labels) for counts in labs]
-    plan, sums = agree([counts.outline() for counts in labs], names), []
+    plan, sums = agree([counts.outline() for counts in labs], names, order), []
     for group in group_labs(plan, names):
         members = [labs[lab] for lab in group.labs]
         if terms:
@@ -37,12 +42,14 @@ def assess_counts(
     names: Sequence[str],
     seed: int,
     sums: Sequence[Sum] | None = None,
+    aim: Aim | None = None,
 ) -> tuple[Assessment, list[LabAssessment]]:
     """The common result and the whole table of labs. `sums` are the labs', if added already."""
-    plan = agree([counts.outline() for counts in labs], names)
+    aim = aim or Aim()
+    plan = agree([counts.outline() for counts in labs], names, aim.order)
     pool, tables = pool_labs(plan, names), [1.0 * own.statistics(plan)["counts"] for own in labs]
     check_tables(pool, tables, names)
-    common = assess(sums or add_counts(labs, names, seed), priors)
+    common = assess(sums or add_counts(labs, names, seed, order=aim.order), priors, aim.built())
     disagreements = find_disagreements(pool, tables)
     check_states(pool, tables, common.fitted, disagreements, names)
     members = map(Member, range(len(labs)), names, pool.labs, tables, pool.rows)

@@ -82,12 +82,14 @@ def over_labels(values: Array, own: Sequence[str], labels: Sequence[str]) -> Arr
     return spread
 
 
-def agree(outlines: Sequence[Outline], names: Sequence[str]) -> Plan:
-    """The plan of a fit to labs with these outlines."""
+def agree(outlines: Sequence[Outline], names: Sequence[str], order: Sequence[str] = ()) -> Plan:
+    """The plan of a fit to labs with these outlines. The labels in `order` come first."""
     plan = merge(outlines, names)
     if not 2 <= len(plan.labels) <= MAX_LABELS:
         raise InputError(f"a fit needs 2 to {MAX_LABELS} labels in all, got {len(plan.labels)}")
-    return plan
+    for label in sorted(set(order) - set(plan.labels)):
+        raise InputError(f"no lab has the label {label!r}; they have {', '.join(plan.labels):.200}")
+    return msgspec.structs.replace(plan, labels=tuple(dict.fromkeys([*order, *plan.labels])))
 
 
 def merge(outlines: Sequence[Outline], names: Sequence[str]) -> Plan:

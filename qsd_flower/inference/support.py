@@ -83,9 +83,18 @@ def best_supported_povm(weighted: Array, frame: Frame) -> Array | None:
     No such POVM beats the optimum for the states' known parts, so where the known part of that
     optimum is itself a POVM, it is the best. Where it is not, the result is None.
     """
-    gap = SOLVER_GAP if weighted.shape[-1] <= DENSE_DIMENSION else LARGE_SOLVER_GAP
-    povm = frame.known_part(optimal_povm(made_positive(frame.known_part(weighted))[0], gap=gap))
-    return povm if np.linalg.eigvalsh(povm).min() > -1e-6 else None
+    visible = made_positive(frame.known_part(weighted))[0]
+    return supported(optimal_povm(visible, gap=solver_gap(weighted)), frame)
+
+
+def solver_gap(states: Array) -> float:
+    return SOLVER_GAP if states.shape[-1] <= DENSE_DIMENSION else LARGE_SOLVER_GAP
+
+
+def supported(effects: Array, frame: Frame) -> Array | None:
+    """The known part of `effects`, if that is a measurement too."""
+    known = frame.known_part(effects)
+    return known if np.linalg.eigvalsh(known).min() > -1e-6 else None
 
 
 def describe_missing(frame: Frame, labels: Sequence[str]) -> str:

@@ -5,26 +5,38 @@ from typing import Literal
 import numpy as np
 
 from qsd_flower.arrays import Array
-from qsd_flower.inference.holdout import Z95, Estimate
+from qsd_flower.inference.figures import Z95, Estimate, Figure, judge
+from qsd_flower.quantum.objectives.linear import MIN_ERROR
+from qsd_flower.quantum.objectives.objective import Objective
 
 Verdict = Literal["kept", "missed", "exceeded"]
 
 
-def measured_success(answers: Array, priors: Array) -> Estimate:
-    """From `answers[k, j]`, how often class k got answer j.
+class Counted:
+    """`answers[k, j]` is how often class k got answer j."""
 
-    The interval adds the classes' own Wilson intervals in quadrature (Zou and Donner, 2008).
-    """
-    shots = answers.sum(axis=1).clip(1e-300)
-    confusion = answers / shots[:, None]
-    right, spread = confusion.diagonal(), Z95**2 / shots.clip(1)
-    centre = (right + spread / 2) / (1 + spread)
-    half = np.sqrt(spread * right * (1 - right) + spread**2 / 4) / (1 + spread)
-    below, above = (np.linalg.norm(priors * (centre + sign * half - right)) for sign in (-1, 1))
-    success = float(priors @ right)
-    return Estimate(
-        success, (success - float(below), success + float(above)), confusion, success, priors
-    )
+    is_fitted = False
+
+    def __init__(self, answers: Array) -> None:
+        self._shots = answers.sum(axis=1).clip(1e-300)
+        self.confusion = answers / self._shots[:, None]
+
+    def figure(self, weights: Array, *, z: float = Z95, better: int = 1) -> Figure:
+        """The classes' own Wilson intervals add in quadrature (Zou and Donner, 2008).
+
+        A class's weights are scaled to between 0 and 1, where none vary more than a coin does.
+        """
+        least, span = weights.min(axis=1), np.ptp(weights, axis=1)
+        means, spread = (weights * self.confusion).sum(axis=1), z**2 / self._shots.clip(1)
+        share = ((means - least) / span.clip(1e-300)).clip(0, 1)
+        centre = (share + spread / 2) / (1 + spread)
+        half = np.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+        below, above = (np.linalg.norm(span * (centre + sign * half - share)) for sign in (-1, 1))
+        return Figure.within_range(weights, float(means.sum()), float(below), float(above))
+
+
+def measured_success(answers: Array, priors: Array, objective: Objective = MIN_ERROR) -> Estimate:
+    return judge(Counted(answers), objective, priors)
 
 
 def verdict(measured: Estimate, promise: float, ci95: tuple[float, float] | None) -> Verdict:

@@ -41,6 +41,7 @@ class Measurement:
     built: Export | None = None
     objective: Objective = field(default_factory=lambda: MIN_ERROR)
     inconclusive: Array | None = None
+    asked: Objective | None = None  # where a fit tightened its limit to that of `objective`
 
     @classmethod
     def of(cls, labels: tuple[str, ...], effects: Array, **known: Any) -> "Measurement":
@@ -90,6 +91,8 @@ class Measurement:
         known |= {"objective": self.objective.to_spec(), "povm": [*map(encode_matrix, self.povm)]}
         if self.inconclusive is not None:
             known["inconclusive"] = encode_matrix(self.inconclusive)
+        if self.asked:
+            known["asked_objective"] = self.asked.to_spec()
         return document | known
 
     def save(self, folder: Path, **notes: Any) -> None:
@@ -164,12 +167,14 @@ def _measurement_in(document: dict[str, Any]) -> Measurement:
         raise InputError("POVM elements must be positive and sum to the identity")
     priors, states = document.get("priors"), document.get("states")
     objective = convert(document.get("objective"), Spec | None, "objective")
+    asked = convert(document.get("asked_objective"), Spec | None, "asked_objective")
     return Measurement.of(
         labels,
         povm,
         priors=None if priors is None else checked_priors(priors, labels),
         states=None if states is None else decode_states(states, povm[: len(labels)].shape),
         objective=build(objective, Objective, "objective") if objective else MIN_ERROR,
+        asked=build(asked, Objective, "asked_objective") if asked else None,
     )
 
 

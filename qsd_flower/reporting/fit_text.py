@@ -41,17 +41,59 @@ def missing_labs(summary: Mapping[str, Any]) -> str:
     return f"{labs - shown} of {labs} labs keep their rows; a lab's own log has its row"
 
 
+def _value_text(figures: Mapping[str, Any]) -> str:
+    if "value" in figures:
+        return with_interval(figures["value"], figures["value_ci95"])
+    return with_interval(figures["success_probability"], figures["ci95"])
+
+
+def _answer_rows(figures: Mapping[str, Any], suffix: str = "") -> list[tuple[str, str]]:
+    """The limit, and the answers that are inconclusive or rare."""
+    rows = []
+    if limit := figures.get("limit"):
+        state = {True: "holds", False: "is EXCEEDED", None: "is within the interval"}[
+            limit["holds"]
+        ]
+        text = with_interval(limit["value"], limit["ci95"])
+        rows.append((limit["title"] + suffix, f"{text}; the limit of {limit['most']:g} {state}"))
+    if "inconclusive_probability" in figures:
+        rows.append((f"Inconclusive{suffix}", f"{figures['inconclusive_probability']:.4f}"))
+    if rare := figures.get("rare_answers"):
+        advice = "too rarely for these counts to show a confidence; try objective=error_limit"
+        rows.append((f"Rare answers{suffix}", f"{', '.join(rare):.80}: given {advice}"))
+    return rows
+
+
+def _objective_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The objective, and which label has which part in it."""
+    if not (spec := summary.get("objective")):
+        return []
+    labels, text = summary["labels"], spec["name"]
+    if summary.get("limit", {}).get("title") == "False alarms":
+        text += f", with the background {labels[0]} and the signal {labels[1]}"
+    elif any(isinstance(value, list) for value in spec.values()):
+        text += f", with the labels in the order {', '.join(labels):.200}"
+    return [("Objective", text)]
+
+
 def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
-    rows = [
-        ("Success, held out", with_interval(summary["success_probability"], summary["ci95"])),
-        ("In-sample optimum", f"{summary['in_sample_optimum']:.4f} (optimistic)"),
-    ]
-    if detector := summary.get("detector"):
-        rows[0] = (rows[0][0], f"{rows[0][1]} with a perfect detector")
+    detector, title = summary.get("detector"), summary.get("value_title", "Success")
+    value = _value_text(summary) + " with a perfect detector" * bool(detector)
+    rows = [*_objective_rows(summary), (f"{title}, held out", value)]
+    rows += _answer_rows(summary, ", held out")
+    if detector:
         figure = f"{detector['in_sample']:.4f} in sample; the counts cannot score it"
-        if detector["ci95"]:
-            figure = with_interval(detector["success_probability"], detector["ci95"])
-        rows.insert(1, ("With this detector", figure))
+        rows.append(("With this detector", _value_text(detector) if detector["ci95"] else figure))
+        rows += _answer_rows(detector, " with it")
+    rows.append(("In-sample optimum", f"{summary['in_sample_optimum']:.4f} (optimistic)"))
+    if "limit" in summary and summary["solved_limit"] < summary["limit"]["most"]:
+        rows.append(("Solved for", f"a limit of {summary['solved_limit']:.3g}, to allow for noise"))
+    if needed := summary.get("shots_needed"):
+        more = float(f"{needed - summary['shots']:.2g}")
+        advice = f"about {more:,.0f} more shots would bring it to half the limit"
+        rows.append(
+            ("Too few counts", f"their noise exceeds the limit, so answers are withheld; {advice}")
+        )
     if privacy := summary.get("privacy"):
         spent, shots = (
             f"ε = {privacy['epsilon']:g}, δ = {privacy['delta']:g}",
@@ -89,7 +131,9 @@ def convention_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
 def score_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     priors = zip(summary["labels"], summary["priors"], strict=True)
     return [
-        ("Success", with_interval(summary["success_probability"], summary["ci95"])),
+        *_objective_rows(summary),
+        (summary.get("value_title", "Success"), _value_text(summary)),
+        *_answer_rows(summary),
         *(
             [("Promise", f"{summary['promise']:.4f}, {summary['verdict']}")]
             if summary.get("verdict")

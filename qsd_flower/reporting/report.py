@@ -132,7 +132,8 @@ def _fit(folder: Path, summary: dict[str, Any]) -> list[Section]:
     labs = Section(
         "Labs",
         "Alone is the measurement fitted to the lab's own counts, and Joined the common one. "
-        "Both are scored on the lab's held-out shots, and on the others' for what it lacks.",
+        "Both are scored on the lab's held-out shots, and on the others' for what it lacks. "
+        f"The figure is: {summary.get('value_title', 'success').lower()}.",
         table=fit_text.lab_rows(summary),
     )
     return [

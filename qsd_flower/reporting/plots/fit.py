@@ -14,6 +14,7 @@ def draw_confusion(summary: dict[str, Any], path: Path) -> Path:
         [short(name, 12) for name in summary["labels"]],
         np.array(summary["confusion"]),
     )
+    answers = [*names, "inconclusive"][: confusion.shape[1]]
     side = min(max(2.4, 0.42 * len(names)), 9)
     with canvas(path, size=(side, side), margins=(1.3, 0.3, 0.1, 1.0), formats=["png"]) as (axis,):
         axis.imshow(confusion, cmap="Blues", vmin=0, vmax=1)
@@ -21,7 +22,7 @@ def draw_confusion(summary: dict[str, Any], path: Path) -> Path:
             for (row, column), value in np.ndenumerate(confusion):
                 ink = "white" if value > 0.6 else "black"
                 axis.text(column, row, f"{value:z.2f}", ha="center", va="center", color=ink, size=8)
-        axis.set_xticks(range(len(names)), names, rotation=45 if max(map(len, names)) > 3 else 0)
+        axis.set_xticks(range(len(answers)), answers, rotation=45 * (max(map(len, answers)) > 3))
         axis.set_yticks(range(len(names)), names)
         axis.set(xlabel="Answer", ylabel="Prepared state")
     return path.with_suffix(".png")
