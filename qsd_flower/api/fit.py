@@ -67,6 +67,7 @@ def fit(
     out: str | Path | None = None,
     overrides: Sequence[str] = (),
     progress: Progress | None = None,
+    config_dir: str | Path | None = None,
     **settings: Any,
 ) -> FitResult:
     """Fit one measurement to the labs' counts.
@@ -84,7 +85,10 @@ def fit(
     With `privacy={"epsilon": 1}` the result is differentially private for one sample, of at most
     `privacy.shots` shots. Its labels must be public: the keys of `priors`, or the list `labels`.
     """
-    sources, chosen = each_lab(labs, setup, calibration), fit_settings(overrides, settings, priors)
+    sources, chosen = (
+        each_lab(labs, setup, calibration),
+        fit_settings(overrides, settings, priors, config_dir),
+    )
     if not sources and not getattr(chosen.runtime, "address", None):
         raise InputError("give at least one counts file")
     if not sources and (setup or calibration):
@@ -139,7 +143,7 @@ def _measurement(assessment: Assessment, plates: Plates, progress: Progress | No
     """Its states and objective are those that were solved for, so that `compile` keeps to them."""
     labels, fitted = assessment.labels, fit_circuit(assessment, progress)
     solved, asked = assessment.solved, assessment.objective
-    states = solved.states[0]
+    states = assessment.cross.frame.known_part(assessment.states)
     built = make_export(
         fitted.candidate, labels, states, confusion=assessment.confusion, plates=plates
     )
@@ -149,7 +153,7 @@ def _measurement(assessment: Assessment, plates: Plates, progress: Progress | No
         labels,
         assessment.povm,
         priors=assessment.priors,
-        states=states,
+        states=solved.states[0],
         built=built,
         objective=solved.objective,
         asked=None if solved.objective == asked else asked,

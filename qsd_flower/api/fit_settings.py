@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
 from qsd_flower.components import build, convert
 from qsd_flower.config.composition import compose
+from qsd_flower.config.objectives import is_objective_key, objective_from
 from qsd_flower.config.overrides import gather
 from qsd_flower.errors import InputError
 from qsd_flower.federation.runtime import Runtime
@@ -17,7 +19,6 @@ from qsd_flower.inference.figures import is_min_error
 from qsd_flower.inference.plan import MAX_LABELS, MAX_LABS, distinct_labels
 from qsd_flower.inference.release import PrivateFit, SampleShots
 from qsd_flower.privacy.settings import Privacy
-from qsd_flower.quantum.objectives.objective import Objective
 from qsd_flower.simulation.world import Seed
 
 KEYS = ("objective", "runtime", "seed", "clients", "privacy", "labels", "out")
@@ -38,7 +39,10 @@ class FitSettings:
 
 
 def fit_settings(
-    overrides: Sequence[str], settings: Mapping[str, Any], priors: Priors
+    overrides: Sequence[str],
+    settings: Mapping[str, Any],
+    priors: Priors,
+    config_dir: str | Path | None = None,
 ) -> FitSettings:
     values = gather(overrides, settings)
     for key in values:
@@ -47,9 +51,9 @@ def fit_settings(
                 f"a fit takes the settings {', '.join(KEYS[:-1])} and {KEYS[-1]}, got {key}"
             )
     labels, shots = values.pop("labels", None), values.pop("privacy.shots", None)
-    config = compose(values)
+    config = compose({key: values[key] for key in values if not is_objective_key(key)})
     privacy, terms = convert(config["privacy"], Privacy, "privacy"), None
-    objective = build(config["objective"], Objective, "objective")
+    objective = objective_from(values, config_dir)
     refuse_certainty(objective)
     order = () if is_min_error(objective) else _order(labels, priors)
     if privacy.epsilon:

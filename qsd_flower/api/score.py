@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -11,8 +13,7 @@ import numpy as np
 from qsd_flower.api.labs import Calibrations, Lab, Setups, Source, each_lab, load_tables
 from qsd_flower.api.measurements import as_measurement
 from qsd_flower.arrays import Array
-from qsd_flower.components import build
-from qsd_flower.config.composition import compose
+from qsd_flower.config.objectives import is_objective_key, objective_from
 from qsd_flower.config.overrides import gather
 from qsd_flower.errors import InputError
 from qsd_flower.inference.assessment import Priors, resolve_priors, score_counts
@@ -22,10 +23,13 @@ from qsd_flower.inference.plan import Plan
 from qsd_flower.inference.readers.outcomes import LABELLED, holds_outcomes, read_outcomes
 from qsd_flower.inference.readers.tally import Table
 from qsd_flower.inference.summaries import ScoreSummary, TrialSummary, value_fields
-from qsd_flower.inference.trials import measured_success, verdict
+from qsd_flower.inference.trials import Verdict, measured_success, verdict
 from qsd_flower.quantum.embedding import qubits_for
+from qsd_flower.quantum.export import CircuitFigures
 from qsd_flower.quantum.measurement import Measurement
+from qsd_flower.quantum.objectives.linear import MIN_ERROR
 from qsd_flower.quantum.objectives.objective import Objective
+from qsd_flower.quantum.stored_objective import encode_objective
 from qsd_flower.store.summary import FORMAT_VERSION
 
 if TYPE_CHECKING:
@@ -72,6 +76,7 @@ def score(
     setup: Setups = None,
     calibration: Calibrations = None,
     overrides: Sequence[str] = (),
+    config_dir: str | Path | None = None,
     **settings: Any,
 ) -> Score:
     """The figures on the labs' pooled counts of a measurement, or of a result, file or folder.
@@ -84,7 +89,7 @@ def score(
     circuit, and are compared with its promise.
     """
     measurement = as_measurement(measurement)
-    objective = _objective(measurement, gather(overrides, settings))
+    objective = _objective(measurement, gather(overrides, settings), config_dir)
     sources = each_lab(labs, setup, calibration)
     if not sources:
         raise InputError("give at least one counts file")
@@ -102,17 +107,14 @@ def score(
     return Score(estimate.success, estimate.ci95, msgspec.to_builtins(summary))
 
 
-def _objective(measurement: Measurement, values: dict[str, Any]) -> Objective:
+def _objective(
+    measurement: Measurement, values: dict[str, Any], config_dir: str | Path | None
+) -> Objective:
     """The measurement's own, with any changed settings, unless another is named."""
-    objective = measurement.asked or measurement.objective
-    for key in values:
-        if key.partition(".")[0] != "objective":
-            raise InputError(f"a score takes only the setting objective, got {key}")
-    if "objective" in values:
-        objective = build(compose(values)["objective"], Objective, "objective")
-    elif values:
-        changes = {key.partition(".")[2]: value for key, value in values.items()}
-        objective = build(objective.to_spec() | changes, Objective, "objective")
+    for key in filterfalse(is_objective_key, values):
+        raise InputError(f"a score takes only the setting objective, got {key}")
+    stored = measurement.asked or measurement.objective
+    objective = objective_from(values, config_dir, stored=stored)
     objective.check(len(measurement.labels))
     is_free = objective.is_minimised and not objective.has_inconclusive
     if is_free and measurement.inconclusive is not None:
@@ -125,7 +127,7 @@ def score_summary(
 ) -> ScoreSummary:
     own = value_fields(objective, estimate, labels)
     if not is_min_error(objective):
-        own |= {"objective": objective.to_spec(), "value_title": objective.title}
+        own |= {"objective": encode_objective(objective), "value_title": objective.title}
     return ScoreSummary(
         **own,
         format_version=FORMAT_VERSION,
@@ -175,13 +177,19 @@ def _score_outcomes(
         promise=None,
         verdict=None,
     )
-    if (
-        (figures := export.figures)
-        and measurement.priors is not None
-        and np.allclose(weights, measurement.priors)
-    ):
-        summary.promise, summary.verdict = (
-            figures.promise,
-            verdict(estimate, figures.promise, figures.ci95),
-        )
+    own_priors, figures = measurement.priors, export.figures
+    if figures and own_priors is not None and np.allclose(weights, own_priors):
+        summary.promise, summary.verdict = _promise(figures, objective, estimate)
     return Score(estimate.success, estimate.ci95, msgspec.to_builtins(summary))
+
+
+def _promise(
+    figures: CircuitFigures, objective: Objective, estimate: Estimate
+) -> tuple[float | None, Verdict | None]:
+    """Of the objective's figure. A fit's circuit has a held-out promise only for the success."""
+    if objective.title == MIN_ERROR.title:
+        return figures.promise, verdict(estimate.figure, figures.promise, figures.ci95)
+    promise = figures.value if figures.backend_value is None else figures.backend_value
+    if promise is None or figures.title != objective.title or figures.ci95:
+        return None, None
+    return promise, verdict(estimate.figure, promise, None, is_minimised=objective.is_minimised)

@@ -129,6 +129,7 @@ def fit(arguments: Namespace) -> int:
             priors=priors,
             out=arguments.out,
             overrides=[*_standing_settings(), *settings],
+            config_dir=arguments.config_dir,
             progress=show,
             **_apparatus(arguments),
         )
@@ -145,7 +146,12 @@ def score(arguments: Namespace) -> int:
     priors = _priors(arguments.priors)
     files, settings = _files_and_settings(arguments.words)
     result = qsd_flower.score(
-        arguments.measurement, *files, priors=priors, overrides=settings, **_apparatus(arguments)
+        arguments.measurement,
+        *files,
+        priors=priors,
+        overrides=settings,
+        config_dir=arguments.config_dir,
+        **_apparatus(arguments),
     )
     print(json.dumps(result.summary) if arguments.json else columns(score_rows(result.summary)))
     return 0

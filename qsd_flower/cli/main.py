@@ -72,6 +72,7 @@ def build_parser() -> argparse.ArgumentParser:
     fit.add_argument("--out", type=Path, metavar="DIR")
     fit.add_argument("--priors", help=f"{PRIORS_HELP}; equal by default")
     _add_apparatus(fit)
+    fit.add_argument("--config-dir", type=Path, metavar="DIR", help="add your own objectives")
 
     score = command("score", "score a stored measurement on new counts")
     score.add_argument(
@@ -80,6 +81,7 @@ def build_parser() -> argparse.ArgumentParser:
     score.add_argument("words", nargs="+", metavar="LAB.csv", help="also objective=…")
     score.add_argument("--priors", help=f"{PRIORS_HELP}; the fit's by default")
     _add_apparatus(score)
+    score.add_argument("--config-dir", type=Path, metavar="DIR", help="add your own objectives")
     score.add_argument("--json", action="store_true")
 
     compile_ = command("compile", "find a stored measurement's best circuit, for a backend too")

@@ -1,10 +1,12 @@
 """The circuit that a fit exports, and its success on shots that it was not fitted to."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from qsd_flower.arrays import Array
+from qsd_flower.errors import InputError
 from qsd_flower.inference.assessment import Assessment
 from qsd_flower.inference.figures import Estimate, is_min_error
 from qsd_flower.inference.holdout import estimate
@@ -15,6 +17,7 @@ from qsd_flower.quantum.optimum import made_positive, success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
 from qsd_flower.quantum.synthesis.exact import isometry_circuit
 from qsd_flower.quantum.synthesis.goals import circuits_for
+from qsd_flower.quantum.synthesis.merit import Judge
 from qsd_flower.quantum.synthesis.search import DEFAULT_LOSS, refit
 from qsd_flower.quantum.synthesis.shortest import dilate, shortest_circuits
 
@@ -71,23 +74,26 @@ def _for_objective(assessment: Assessment, progress: Progress | None) -> FittedC
     It is scored as each fold's measurement, moved by the circuit's difference from the fitted one.
     """
     cross, solved, priors = assessment.cross, assessment.solved, assessment.priors
-    (answers, size, _), states, asked = (
-        assessment.povm.shape,
-        solved.states[0],
-        assessment.objective,
-    )
-    if not (detection := assessment.detection):
-        found = circuits_for(solved.objective, states, priors, assessment.povm, progress=progress)
-        effects = found[-1].circuit.answer_effects(answers, size)
+    (answers, size, _), asked = assessment.povm.shape, assessment.objective
+
+    def rated(circuit: Circuit, held_out: Estimate | None, *, searched: bool) -> FittedCircuit:
+        effects = circuit.answer_effects(answers, size, assessment.confusion)
+        confusion = confusion_of(effects, cross.frame.known_part(assessment.states))
+        success, merit = float(success_of(confusion, priors)), Judge(asked, priors).merit(confusion)
+        return FittedCircuit(Candidate(circuit, success, searched, merit=merit), held_out)
+
+    if detection := assessment.detection:
+        return rated(_exact_circuit(assessment), detection.held_out, searched=False)
+    with suppress(InputError):
+        found = circuits_for(
+            solved.objective, solved.states[0], priors, assessment.povm, progress=progress
+        )[-1]
+        effects = found.circuit.answer_effects(answers, size)
         moved = cross.povms[1:] + cross.frame.known_part(effects) - assessment.povm
         own = estimate(cross.frame, moved, cross.folds, priors, asked)
         if _is_determined(assessment, effects) and (own.limit is None or own.limit.holds):
-            return FittedCircuit(found[-1], own)
-    circuit = _exact_circuit(assessment)
-    effects = circuit.answer_effects(answers, size, assessment.confusion)
-    success = float(success_of(confusion_of(effects, states), priors))
-    held_out = detection.held_out if detection else assessment.held_out
-    return FittedCircuit(Candidate(circuit, success, searched=False), held_out)
+            return rated(found.circuit, own, searched=found.searched)
+    return rated(_exact_circuit(assessment), assessment.held_out, searched=False)
 
 
 def _exact_circuit(assessment: Assessment) -> Circuit:

@@ -13,7 +13,7 @@ from qsd_flower.inference.holdout import HeldOut, estimate
 from qsd_flower.inference.support import Frame
 from qsd_flower.quantum.detector import Reading, best_reading, joint_confusion
 from qsd_flower.quantum.objectives.linear import Linear
-from qsd_flower.quantum.objectives.objective import Objective, confusion_of
+from qsd_flower.quantum.objectives.objective import Objective, confusion_of, weighted_states
 from qsd_flower.quantum.optimum import made_positive
 
 REWEIGHTINGS = 14
@@ -48,7 +48,7 @@ def assess_detector(
     gains = sign * slopes(asked, np.full((len(priors), answers), 1 / answers), priors)
 
     def read(rewards: Array) -> Reading:
-        weighted = np.einsum("...kj,...kab->...jab", rewards, states)
+        weighted = weighted_states(rewards, states)
         return best_reading(made_positive(weighted)[0], solved.effects, confusion)
 
     def is_determined(effects: Array) -> bool:

@@ -144,7 +144,7 @@ def _worst_label(objective: Minimax, evidence: Evidence, priors: Array, success:
 
 @_value.register
 def _confidence(_: MaxConfidence, evidence: Evidence, priors: Array, success: Figure) -> Judged:
-    """Each answer's confidence is R / (R + W), for the chances that it is given rightly and wrongly.
+    """Each answer's confidence is R / (R + W), if it is right with chance R and wrong with W.
 
     Its interval has the c for which that of (1 − c) R − c W holds 0 (Fieller), so it is all of 0
     to 1 for an answer that may never be given. The ends add, however the answers are correlated.

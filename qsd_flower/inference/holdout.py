@@ -92,7 +92,7 @@ def estimate(
 
 
 def _margins(frame: Frame, worth: Array, folds: Array, z: float) -> tuple[float, float]:
-    """How far an interval of `z` deviations reaches down and up, from two of (classes, folds, rows).
+    """How far `z` deviations reach down and up, from two of (classes, folds, rows).
 
     A few shots say little about their own variance. So, as in Wilson's interval, each side takes
     the largest variance on the way to its end, along outcome frequencies f·exp(λ·worth).

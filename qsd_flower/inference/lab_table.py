@@ -55,7 +55,7 @@ def assess_lab(
     common: Assessment, own: Member, disagreement: Disagreement, *, labs: int, seed: int
 ) -> LabAssessment:
     """The row of one of `labs` labs."""
-    cross, holds = common.cross, own.table.any(axis=1)
+    cross, holds = common.cross, own.table.sum(axis=1) > 0
     alone_in_sample: float | None = common.in_sample
     alone: float | None = common.held_out.figure.value
     joined, objective, priors = common.held_out.figure.value, common.objective, common.priors

@@ -39,13 +39,19 @@ def measured_success(answers: Array, priors: Array, objective: Objective = MIN_E
     return judge(Counted(answers), objective, priors)
 
 
-def verdict(measured: Estimate, promise: float, ci95: tuple[float, float] | None) -> Verdict:
+def verdict(
+    measured: Figure,
+    promise: float,
+    ci95: tuple[float, float] | None,
+    *,
+    is_minimised: bool = False,
+) -> Verdict:
     """Whether the 95% interval of the difference holds 0."""
     (low, high), (least, most) = measured.ci95, ci95 or (promise, promise)
-    if promise - measured.success > np.hypot(high - measured.success, promise - least) + 1e-9:
-        return "missed"
-    if measured.success - promise > np.hypot(measured.success - low, most - promise) + 1e-9:
-        return "exceeded"
+    if promise - measured.value > np.hypot(high - measured.value, promise - least) + 1e-9:
+        return "exceeded" if is_minimised else "missed"
+    if measured.value - promise > np.hypot(measured.value - low, most - promise) + 1e-9:
+        return "missed" if is_minimised else "exceeded"
     return "kept"
 
 

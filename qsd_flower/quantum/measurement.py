@@ -96,7 +96,7 @@ class Measurement:
         if self.inconclusive is not None:
             known["inconclusive"] = encode_matrix(self.inconclusive)
         if self.asked:
-            known["asked_objective"] = self.asked.to_spec()
+            known["asked_objective"] = encode_objective(self.asked)
         return document | known
 
     def save(self, folder: Path, **notes: Any) -> None:

@@ -51,7 +51,7 @@ def _answer_rows(figures: Mapping[str, Any], suffix: str = "") -> list[tuple[str
     """The limit, and the answers that are inconclusive or rare."""
     rows = []
     if limit := figures.get("limit"):
-        state = {True: "holds", False: "is EXCEEDED", None: "is within the interval"}[
+        state = {True: "holds", False: "is EXCEEDED", None: "is neither confirmed nor refuted"}[
             limit["holds"]
         ]
         text = with_interval(limit["value"], limit["ci95"])
@@ -92,7 +92,7 @@ def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         more = float(f"{needed - summary['shots']:.2g}")
         advice = f"about {more:,.0f} more shots would bring it to half the limit"
         rows.append(
-            ("Too few counts", f"their noise exceeds the limit, so answers are withheld; {advice}")
+            ("Too few counts", f"their noise alone exceeds the limit, which costs much; {advice}")
         )
     if privacy := summary.get("privacy"):
         spent, shots = (

@@ -201,3 +201,22 @@ def test_with_no_masks_each_lab_must_share_and_adds_all_the_noise(monkeypatch, f
     labs.fit(*PRIVATE, "privacy.masks=false")
     tables = zip(labs.arrays(), map(load_counts, files), strict=True)
     assert 1.5 < np.std([own["counts"].sum(axis=0) - lab.table for own, lab in tables]) < 9
+
+
+def test_an_objective_and_its_order_reach_the_labs(monkeypatch, files, rng):
+    files += [photons(f"p{lab}.csv", rng) for lab in range(3)]
+    words, labs = ["objective=neyman_pearson", "labels=[b,a]"], Federation(monkeypatch, files)
+    there, here = labs.fit(*words), qsd_flower.fit(files, overrides=words)
+    assert there.summary["labels"] == ["b", "a"]
+    assert there.value_ci95 == pytest.approx(here.value_ci95, abs=1e-5)
+    for key in ("alone", "joined"):
+        assert row_at(4)[key] == pytest.approx(here.summary["labs"][4][key], abs=1e-4)
+
+
+def test_a_private_fit_keeps_its_limit_and_its_order(monkeypatch, files):
+    labs = Federation(monkeypatch, files)
+    fit = labs.fit("objective=neyman_pearson", "objective.limit=0.2", PRIVATE[0], "labels=[b,a]")
+    assert fit.limit["holds"]
+    (zero, one), (x, y, z) = fit.measurement.povm[1], BLOCH["b"]
+    false_alarms = (zero[0] * (1 + z) + one[1] * (1 - z)) / 2 + one[0] * (x - 1j * y)
+    assert 0.05 < false_alarms.real < 0.25
