@@ -1,6 +1,6 @@
 """How often a fit's limit truly holds, and its interval covers the true value.
 
-python benchmarks/limits.py TRIALS SEED [circuits]
+python benchmarks/limits.py TRIALS SEED [circuits] [private]
 """
 
 import sys
@@ -15,6 +15,8 @@ from qsd_flower.inference.assessment import assess
 from qsd_flower.inference.circuits import fit_circuit
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.own_files import add_counts
+from qsd_flower.inference.release import PrivateFit
+from qsd_flower.privacy.settings import Privacy
 from qsd_flower.quantum.designs import pauli_bases
 from qsd_flower.quantum.objectives.objective import confusion_of
 
@@ -36,7 +38,7 @@ def random_states(rng: np.random.Generator, size: int, labels: int, noise: float
     return (1 - noise) * kets @ dagger(kets) + noise * np.eye(size) / size
 
 
-def trial(rng: np.random.Generator, case: tuple, *, circuits: bool) -> list[float]:
+def trial(rng: np.random.Generator, case: tuple, *, circuits: bool, private: bool) -> list[float]:
     """Whether the limit holds and the interval covers; the true, estimated and best values."""
     name, most, qubits, labels, noise, shots = case
     objective = objective_from({"objective": name})
@@ -46,8 +48,11 @@ def trial(rng: np.random.Generator, case: tuple, *, circuits: bool) -> list[floa
     chances = design.probabilities(states).clip(0).reshape(labels, -1, 2**qubits)
     table = rng.multinomial(shots, chances / chances.sum(-1, keepdims=True)).reshape(labels, -1)
     counts = Counts(tuple("abc"[:labels]), design, table)
+    terms = PrivateFit(Privacy(epsilon=1.0), counts.labels) if private else None
     try:
-        fit = assess(add_counts([counts], ["lab"], int(rng.integers(1 << 30))), None, objective)
+        fit = assess(
+            add_counts([counts], ["lab"], int(rng.integers(1 << 30)), terms), None, objective
+        )
     except InputError:
         return [np.nan] * 5
     effects, figure = fit.povm, fit.held_out.figure
@@ -64,12 +69,14 @@ def trial(rng: np.random.Generator, case: tuple, *, circuits: bool) -> list[floa
 
 def main() -> None:
     trials, seed = map(int, sys.argv[1:3])
-    circuits = "circuits" in sys.argv
+    circuits, private = "circuits" in sys.argv, "private" in sys.argv
     print("case: holds, covers, true value, estimate, optimum; refused")
     for index, case in enumerate(CASES):
         if case[1] or not circuits:
             rng = np.random.default_rng([seed, index])
-            rows = np.array([trial(rng, case, circuits=circuits) for _ in range(trials)])
+            rows = np.array(
+                [trial(rng, case, circuits=circuits, private=private) for _ in range(trials)]
+            )
             print(case, np.nanmean(rows, 0).round(4), np.isnan(rows[:, 0]).sum(), flush=True)
 
 

@@ -140,5 +140,11 @@ def test_a_calibrated_detector_has_its_own_figures(rng, tmp_path, objective):
     truth = circuit_confusion(fit.measurement) @ (readout[::-1, ::-1] if swapped else readout)
     value = fit.measurement.objective.value(truth, np.full(2, 0.5))
     assert fit.summary["detector"]["value"] == pytest.approx(value, abs=3e-3)
-    balance = truth[0, 1] - (truth[1, 0] if objective == "minimax" else 0.05)
-    assert abs(balance) < 3e-3
+    angles = np.linspace(0, 2 * np.pi, 50_000)
+    plane = np.linalg.qr(np.transpose(list(BLOCH.values())))[1]
+    zeros = 0.03 + 0.48 * (1 + np.c_[np.cos(angles), np.sin(angles)] @ plane)
+    first = np.r_[zeros, 1 - zeros]  # each label's chance of the first answer, in every basis
+    every = np.stack([first, 1 - first], axis=-1)
+    allowed = (every[:, 0, 1] <= 0.05) | (objective == "minimax")
+    best = fit.measurement.objective.value(every[allowed], np.full(2, 0.5)).max()
+    assert best - 0.007 < value <= best + 1e-4
