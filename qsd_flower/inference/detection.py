@@ -8,7 +8,7 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.inference.figures import Estimate, LimitCheck, check_limit, slopes
-from qsd_flower.inference.fitting import Solved, largest_within
+from qsd_flower.inference.fitting import Solved, centred, largest_within
 from qsd_flower.inference.holdout import HeldOut, estimate
 from qsd_flower.inference.support import Frame
 from qsd_flower.quantum.detector import Reading, best_reading, joint_confusion
@@ -55,7 +55,7 @@ def assess_detector(
         return bool(np.abs(frame.known_part(effects) - effects).max() < 1e-4)
 
     def check(own: Reading) -> LimitCheck | None:
-        if not is_determined(effects := own.povms(answers)):
+        if not is_determined(effects := centred(own.povms(answers), asked, frame)):
             raise InputError(
                 "these bases cannot show that the limit holds with this detector; measure the rest"
             )
@@ -72,7 +72,7 @@ def assess_detector(
         reading = within
     elif not limit and not isinstance(asked, Linear):
         reading = _reweighted(reading, read, gains, asked, states, priors)
-    noisy = reading.povms(answers)
+    noisy = centred(reading.povms(answers), asked, frame)
     held_out = estimate(frame, noisy[1:], folds, priors, asked) if is_determined(noisy) else None
     return Detection(reading, float(asked.value(confusion_of(noisy, states)[0], priors)), held_out)
 

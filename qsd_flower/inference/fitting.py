@@ -61,7 +61,7 @@ def solve_on_estimates(
             effects = supported(own.solve(known, each, gap=solver_gap(known)).effects, frame)
         if effects is None:
             raise Undetermined
-        return Solved(own, known, effects)
+        return Solved(own, known, centred(effects, own, frame))
 
     def check(solved: Solved) -> LimitCheck | None:
         return check_limit(score(solved.effects[1:]), objective, priors)
@@ -84,6 +84,16 @@ def solve_on_estimates(
             f"{max(shortage, 2):,.0f} times as many, or raise it"
         )
     return Solved(found.objective, known, found.effects, shortage if margin > first.most else None)
+
+
+def centred(effects: Array, objective: Objective, frame: Frame) -> Array:
+    """In a private fit, move the folds' `effects[1:]` so that their mean is `effects[0]`.
+
+    Each is fitted to half the shots, and only minimum error is flat enough for that not to show.
+    """
+    if frame.noise is None or is_min_error(objective):
+        return effects
+    return np.concatenate([effects[:1], effects[1:] + effects[0] - effects[1:].mean(axis=0)])
 
 
 def largest_within(
