@@ -42,6 +42,7 @@ class Measurement:
     built: Export | None = None
     objective: Objective = field(default_factory=lambda: MIN_ERROR)
     inconclusive: Array | None = None
+    asked: Objective | None = None  # where a fit tightened its limit to that of `objective`
 
     @classmethod
     def of(cls, labels: tuple[str, ...], effects: Array, **known: Any) -> "Measurement":
@@ -94,6 +95,8 @@ class Measurement:
         }
         if self.inconclusive is not None:
             known["inconclusive"] = encode_matrix(self.inconclusive)
+        if self.asked:
+            known["asked_objective"] = encode_objective(self.asked)
         return document | known
 
     def save(self, folder: Path, **notes: Any) -> None:
@@ -173,6 +176,7 @@ def _measurement_in(document: dict[str, Any]) -> Measurement:
         priors=None if priors is None else checked_priors(priors, labels),
         states=None if states is None else decode_states(states, povm[: len(labels)].shape),
         objective=decode_objective(document.get("objective")),
+        asked=decode_objective(asked) if (asked := document.get("asked_objective")) else None,
     )
 
 
