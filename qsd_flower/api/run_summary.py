@@ -10,7 +10,9 @@ from qsd_flower.inference.repeats import describe
 from qsd_flower.quantum import bloch, reach
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.optimum import optimal_povm, success_probability
-from qsd_flower.simulation.evaluator import Measured, Trained
+from qsd_flower.simulation.evaluator import Measured, Trained, helstrom_target
+from qsd_flower.api.objective_summary import objective_summary
+from qsd_flower.learning.losses import is_min_error
 from qsd_flower.simulation.readout import by_outcome
 from qsd_flower.store.history import DISTANCE, SUCCESS, History
 from qsd_flower.store.summary import FORMAT_VERSION, versions
@@ -18,11 +20,12 @@ from qsd_flower.store.summary import FORMAT_VERSION, versions
 
 def summarise(job: Job, history: History, result: Trained) -> dict[str, Any]:
     truth = job.scored_ensemble if result.knows_states else None
-    limits = _limits(job, history, result, truth) if truth else None
-    vector = bloch.helstrom_vector(truth) if truth else None
+    is_plain = is_min_error(job.task.objective)
+    limits = _limits(job, history, result, truth) if truth and is_plain else None
+    vector = helstrom_target(job.task.objective, truth)
     is_exact, distances = result.success_probability is not None, history.scores.get(DISTANCE)
-    if limits and is_exact:
-        success = describe(history.scores[SUCCESS], limits.with_readout)
+    if truth and is_exact:
+        success = describe(history.scores[SUCCESS], limits.with_readout if limits else 1.0)
     else:
         success = _measured(result.measured) if result.measured else {}
     summary: dict[str, Any] = {
@@ -47,6 +50,9 @@ def summarise(job: Job, history: History, result: Trained) -> dict[str, Any]:
     if job.task.is_private:
         summary["privacy"] = _spent(job)
     notes = job.protocol.learner.caveats(job.task)
+    if not is_plain:
+        entries, own_notes = objective_summary(job, history, result, truth)
+        summary, notes = summary | entries, notes + own_notes
     if truth and limits:
         notes += _notes_on_states(job, truth, limits, has_axis=vector is not None)
     return summary | {"notes": notes + _notes_on_labs(job, history, result), "versions": versions()}

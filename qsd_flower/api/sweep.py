@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
     from qsd_flower.learning.methods.method import Method
     from qsd_flower.quantum.ansatz import Ansatz
+    from qsd_flower.quantum.objectives.objective import Objective
     from qsd_flower.quantum.problems import Problem
 
 T = TypeVar("T")
@@ -62,7 +63,7 @@ def sweep(
     *overrides: str,
     method: "Axis[str | Fields | Method]" = DEFAULT,
     problem: "Axis[str | Path | Problem] | Fields | Sequence[Any]" = DEFAULT,
-    objective: Any = DEFAULT,
+    objective: "Axis[str | Fields | Objective]" = DEFAULT,
     ansatz: "Axis[str | Path | Fields | QuantumCircuit | Ansatz]" = DEFAULT,
     device: Axis[str | Fields] = DEFAULT,
     runtime: Axis[str | Fields] = DEFAULT,

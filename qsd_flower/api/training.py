@@ -17,7 +17,9 @@ from qsd_flower.quantum.export import Export, Origin, bare_export, make_export
 from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate
-from qsd_flower.quantum.synthesis.shortest import dilate, shortest_circuits
+from qsd_flower.quantum.synthesis.shortest import dilate
+from qsd_flower.learning.margin import learned_circuit
+from qsd_flower.quantum.objectives.objective import confusion_of, success_of
 from qsd_flower.simulation.evaluator import Scores, Trained
 from qsd_flower.store.history import History
 from qsd_flower.store.tables import write_table
@@ -47,6 +49,8 @@ def train_and_store(
     (checkpoint / WRITING).touch()
     if result.success_probability is None:
         history.set_measured(result.measured.success if result.measured else None)
+        for name, figure in result.measured.figures.items() if result.measured else ():
+            history.set_measured(figure, name)
     history.write(folder, one_angle=job.task.circuit.parameters == 1)
     measurement = _measurement(job, result, with_search=alone)
     figures = measurement.built and measurement.built.figures
@@ -68,18 +72,18 @@ def train_and_store(
 def _measurement(job: Job, result: Trained, *, with_search: bool) -> Measurement:
     """The circuit is made from what the learner knows, and only then scored."""
     priors = job.declaration.priors if result.priors is None else result.priors
-    measurement = Measurement(job.declaration.labels, result.povm, priors, result.states)
+    measurement = Measurement.of(job.declaration.labels, result.povm, priors=priors, states=result.states, objective=job.task.objective)
     origin: Origin
     if result.angles is not None:
         circuit, origin = job.task.circuit.at(result.angles), "training"
     elif result.circuit:
         circuit, origin = result.circuit, "search" if result.searched else "exact synthesis"
-    elif not with_search:
+    elif not (with_search or job.task.objective.limit_for(priors)):  # a later search has no margin
         return measurement
     elif result.states is None:
         circuit, origin = dilate(result.povm), "exact synthesis"
     else:
-        found = shortest_circuits(priors[:, None, None] * result.states, result.povm)[-1]
+        found = learned_circuit(job.task.objective, result.states, priors, result.povm)
         circuit, origin = found.circuit, "search" if found.searched else "exact synthesis"
     export = _measured_export if result.success_probability is None else _exact_export
     return replace(measurement, built=export(job, result, circuit, origin))
@@ -89,12 +93,11 @@ def _exact_export(job: Job, _result: Trained, circuit: Circuit, origin: Origin) 
     truth = job.scored_ensemble
     assert truth
     if readout := job.world.readout(truth.dimension, job.protocol.samples_of_labs):
-        success = success_probability(
-            circuit.outcome_effects(truth.dimension), readout.rewards(circuit.answers)
-        )
-        candidate = Candidate(circuit, float(success), chances=readout.chances(circuit))
+        chances = readout.chances(circuit)
+        confusion = chances @ np.eye(job.task.answers)[list(circuit.answers)]
+        candidate = Candidate(circuit, float(success_of(confusion, truth.priors)), chances=chances)
     else:
-        povm = circuit.answer_effects(job.classes, truth.dimension)
+        povm = circuit.answer_effects(job.task.answers, truth.dimension)[: job.classes]
         candidate = Candidate(circuit, float(success_probability(povm, truth.weighted)))
     return make_export(candidate, truth.labels, truth.states, origin=origin)
 
@@ -103,7 +106,7 @@ def _measured_export(job: Job, result: Trained, circuit: Circuit, origin: Origin
     labels, counts = job.declaration.labels, result.measured.counts if result.measured else None
     if counts is None:
         return bare_export(circuit, labels)
-    answers = counts @ np.eye(job.classes)[list(circuit.answers)]
+    answers = counts @ np.eye(job.task.answers)[list(circuit.answers)]
     estimate = measured_success(answers, job.declaration.priors)
     chances = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
     candidate = Candidate(circuit, estimate.success, chances=chances)

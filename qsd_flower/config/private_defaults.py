@@ -1,9 +1,13 @@
-"""What a run with `privacy.epsilon` does where the user left it open."""
+"""What a run with `privacy.epsilon`, or an objective that is not linear, does where the user left it open."""
 
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from typing import Any
+from qsd_flower.components import convert, find_class
+from qsd_flower.quantum.objectives.linear import Linear
+from qsd_flower.quantum.objectives.objective import Objective
 from qsd_flower.config.composition import Composer
 from qsd_flower.config.costs import open_keys
 from qsd_flower.config.overrides import Values, bare
@@ -11,19 +15,28 @@ from qsd_flower.errors import InputError
 from qsd_flower.federation.job import Job
 from qsd_flower.learning.methods.tomography import Tomography
 
-DECIDING = ("privacy", "method", "experiment")
+DECIDING = ("privacy", "method", "objective", "experiment")
 
 
 def left_open(values: Values, composer: Composer) -> set[str]:
-    """What is to be chosen for the user; nothing, unless the run is private."""
+    """What is to be chosen for the user; nothing, unless the run needs tomography."""
     config = composer.compose(values)[0]
     privacy = config.get("privacy")
     is_private = isinstance(privacy, dict) and privacy.get("epsilon") is not None
-    return open_keys(values, config, composer) if is_private else set()
+    if is_private:
+        return open_keys(values, config, composer)
+    return set() if _is_linear(config) else open_keys(values, config, composer) & {"method"}
+
+
+def _is_linear(config: Values) -> bool:
+    objective = convert(config.get("objective"), dict[str, Any] | None, "objective")
+    if not objective:
+        return True
+    return issubclass(find_class(objective.get("_target_"), Objective, "objective"), Linear)
 
 
 def with_private_method(jobs: Sequence[Values], composer: Composer) -> list[Values]:
-    """If one of `jobs` is private, all take tomography, so that they can be compared."""
+    """If one of `jobs` needs tomography, all take it, so that they can be compared."""
     with suppress(InputError):  # which each job reports for itself
         if any("method" in left_open(values, composer) for values in _one_for_each_privacy(jobs)):
             return [{"method": "tomography", **values} for values in jobs]

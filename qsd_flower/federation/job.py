@@ -12,6 +12,7 @@ from qsd_flower.devices.device import Device, SimulatedDevice
 from qsd_flower.errors import InputError
 from qsd_flower.federation.order import Patience, Share, Train
 from qsd_flower.federation.trial import TestShots
+from qsd_flower.learning.losses import is_min_error
 from qsd_flower.learning.methods.descent import AUTO, Descent
 from qsd_flower.learning.methods.method import Method, Task
 from qsd_flower.learning.protocol import Clients, Protocol
@@ -62,15 +63,18 @@ class Job(Settings, tag=True):
         method = build(self.method, Method, "method")
         device = build(self.device, Device, "device")
         job.device = device.to_spec()
-        job.objective = build(self.objective, Objective, "objective").to_spec()
+        objective = build(self.objective, Objective, "objective")
+        job.objective = objective.to_spec()
         if job.class_ratio is not None and job.classes != 2:
             raise InputError(f"class_ratio: needs a problem with 2 classes, got {job.classes}")
         if job.faults.labs > job.clients:
             raise InputError(f"faults.labs: at most clients ({job.clients}), got {job.faults.labs}")
         if isinstance(method, Descent) and method.gradient == AUTO:
             is_exact = device.is_exact and not has_device_objects
-            method.gradient = "gated" if is_exact and job._is_the_papers_problem() else "two_shot"
+            is_papers = is_min_error(objective) and job._is_the_papers_problem()
+            method.gradient = "gated" if is_exact and is_papers else "two_shot"
         job.method = method.to_spec()
+        method.check(job.task)
         job.protocol.noise(shares=1), noise_of_clients(job.noise, job.clients), job.scored_ensemble
         if job.test_shots is not None and job.test_shots < job.classes:
             raise InputError(f"test_shots: at least one for each label, got {job.test_shots}")

@@ -18,7 +18,10 @@ from qsd_flower.inference.trials import measured_success
 from qsd_flower.learning.methods.method import Arrays, Learned
 from qsd_flower.privacy.fixed_point import exact_total
 from qsd_flower.quantum.circuit import Circuit
-from qsd_flower.quantum.synthesis.shortest import shortest_circuits
+from qsd_flower.learning.margin import learned_circuit
+from qsd_flower.learning.losses import is_min_error
+from qsd_flower.quantum.objectives.objective import Objective
+from qsd_flower.simulation.figures import measured_figures
 from qsd_flower.simulation.evaluator import Measured, Trained
 from qsd_flower.simulation.readout import circuit_for
 
@@ -30,14 +33,16 @@ def measure_success(
 ) -> None:
     """Enter the measured success in `result`, with the circuit that the first repeat ran."""
     protocol, priors = order.protocol, np.array(order.world.population.priors)
+    objective, kinds = protocol.task.objective, protocol.task.answers
+    shares_of_test = priors if objective.uses_priors else np.ones(protocol.classes)
     if learned.angles is None:
-        runs, result.searched = _povm_runs(learned)
+        runs, result.searched = _povm_runs(learned, objective)
         result.circuit = runs[0].circuit.at(runs[0].angles[0])
         runs_of_learners = [runs]
     else:
         repeats = list(range(protocol.repeats))
         runs_of_learners = [[Run(protocol.circuit, repeats, own)] for own in learned.angles]
-    by_class = apportion(max(order.test_shots, protocol.classes), priors).tolist()
+    by_class = apportion(max(order.test_shots, protocol.classes), shares_of_test).tolist()
     trials = [Trial(runs, by_class) for runs in runs_of_learners]
     by_lab = trials[0].by_lab(protocol)
     wanted = np.flatnonzero(by_lab.any(axis=1)).tolist()
@@ -46,27 +51,31 @@ def measure_success(
     result.short_labs = len(wanted) - len(total.labs) + int(sum(total.arrays.get("short", [])))
     shots = total.arrays.get("shots", by_lab[total.labs].sum(axis=0))
     result.test_shots = int(shots.sum())
-    if not shots[priors > 0].all():
+    if not shots[shares_of_test > 0].all():
         return
-    meanings = np.zeros((protocol.repeats, trials[0].outcomes, protocol.classes))
+    meanings = np.zeros((protocol.repeats, trials[0].outcomes, kinds))
     for run in trials[0].runs:
-        meaning = np.eye(protocol.classes)[list(run.circuit.answers)]
+        meaning = np.eye(kinds)[list(run.circuit.answers)]
         meanings[run.repeats, : len(meaning)] = meaning
     if noise := trial_noise(protocol, shares):
         counts, variance = total.arrays["counts"], noise.variance * len(total.labs)
         result.measured = _under_noise(counts, meanings, priors, variance)
+        answers, blur = counts @ meanings, variance * meanings.sum(axis=1, keepdims=True)
     else:
         counts = _pooled(total.arrays)
-        answers = counts @ meanings
+        answers, blur = counts @ meanings, np.zeros(())
         success = np.array([measured_success(own, priors).success for own in answers])
         result.measured = Measured(success, measured_success(answers.sum(axis=0), priors).ci95)
         if len(trials) > 1:
             counts = _pooled(first) if first else 0 * counts
+    if not is_min_error(objective):
+        figures = measured_figures(objective, answers, priors, blur)
+        result.measured.figures, result.measured.intervals = figures
     if counts[0].clip(0).sum(axis=1)[priors > 0].all():
         result.measured.counts = counts[0, :, : len(trials[0].runs[0].circuit.answers)].clip(0)
 
 
-def _povm_runs(learned: Learned) -> tuple[list[Run], bool]:
+def _povm_runs(learned: Learned, objective: Objective) -> tuple[list[Run], bool]:
     """A circuit for each repeat's POVM, grouped by form; and whether a search found the first."""
     assert learned.povm is not None
     forms: dict[Circuit, dict[int, Array]] = defaultdict(dict)
@@ -75,8 +84,7 @@ def _povm_runs(learned: Learned) -> tuple[list[Run], bool]:
         if learned.states is None or learned.priors is None:
             circuit = circuit_for(povm)
         else:
-            weighted = learned.priors[repeat, :, None, None] * learned.states[repeat]
-            found = shortest_circuits(weighted, povm)[-1]
+            found = learned_circuit(objective, learned.states[repeat], learned.priors[repeat], povm)
             circuit, searched = found.circuit, searched if repeat else found.searched
         form, angles = with_parameters(circuit)
         forms[form][repeat] = angles
@@ -119,14 +127,13 @@ def _pooled(tally: Arrays) -> Array:
 
 def _under_noise(counts: Array, meanings: Array, priors: Array, variance: float) -> Measured:
     """`counts` (repeats, classes, outcomes) each have noise of this `variance`."""
-    answers, outcomes = counts @ meanings, meanings.sum(axis=1)  # (repeats, classes)
+    answers, outcomes = counts @ meanings, meanings.sum(axis=1)  # (repeats, answers)
     right, shots = answers.diagonal(axis1=1, axis2=2), answers.sum(axis=2).clip(1)
     success = (right / shots).clip(0, 1) @ priors
     total = shots.sum(axis=0)
     chance = (right.sum(axis=0) / total).clip(0, 1)
-    cells = (1 - chance) ** 2 * outcomes.sum(axis=0) + chance**2 * (
-        outcomes.sum() - outcomes.sum(axis=0)
-    )
+    own = outcomes.sum(axis=0)[: len(priors)]
+    cells = (1 - chance) ** 2 * own + chance**2 * (outcomes.sum() - own)
     blur = NOISE_Z95 * np.linalg.norm(priors * np.sqrt(variance * cells) / total)
     exact = measured_success(
         np.diag(chance * total) + np.roll(np.diag((1 - chance) * total), 1, axis=1), priors

@@ -8,8 +8,8 @@ import numpy as np
 from qsd_flower.arrays import Array
 
 
-def describe(scores: Array, largest: float) -> dict[str, Any]:
-    """Of the last round of `scores` (rounds, repeats), which lie from 0 to `largest`.
+def describe(scores: Array, largest: float, least: float = 0.0) -> dict[str, Any]:
+    """Of the last round of `scores` (rounds, repeats), which lie from `least` to `largest`.
 
     `ci95` is the mean's interval, and `median_ci95` is by ranks.
     """
@@ -21,7 +21,7 @@ def describe(scores: Array, largest: float) -> dict[str, Any]:
     low, high = mean_interval(values, [lately.min(), lately.max()])
     rank = max(int(count / 2 - 0.98 * count**0.5 - 0.5), 0)
     intervals = {
-        "ci95": [max(low, 0.0), min(high, largest)],
+        "ci95": [max(low, least), min(high, largest)],
         "median_ci95": ordered[[rank, -1 - rank]].tolist(),
     }
     return statistics | {"std": float(values.std(ddof=1)), **intervals}

@@ -18,13 +18,17 @@ from qsd_flower.quantum.circuit import Circuit
 
 @dataclass(slots=True)
 class Sample:
-    """One sample in each place, or in those `among` them: `labels` is (n,)."""
+    """One sample in each place, or in those `among` them: `labels` is (n,).
+
+    With `losses` (classes, answers), they take the place of 1 for wrong and 0 for right.
+    """
 
     batch: Batch
     circuit: Circuit
     labels: Array
     shots: int
     among: Array | None = None
+    losses: Array | None = None
 
     def error(self, angles: Array) -> Array:
         """The share of wrong answers at each of `angles` (m, n, parameters) → (m, n)."""
@@ -34,12 +38,14 @@ class Sample:
         for part in chunks(len(angles) * self.shots, angles[0].size, ANGLES_AT_ONCE):
             rows = np.arange(part.start, part.stop) // self.shots
             present, firsts = np.unique(rows, return_index=True)
-            wrong[present] += np.add.reduceat(self._mistakes(angles[rows]), firsts, dtype=np.int32)
+            mistakes = self._mistakes(angles[rows])
+            wrong[present] += np.add.reduceat(mistakes, firsts, dtype=np.float32)
         return wrong / self.shots
 
     def _mistakes(self, angles: Array) -> Array:
         outcomes = self.batch.measure(self.circuit, self.labels, angles, self.among)
-        return self.circuit.answer(outcomes) != self.labels
+        answers = self.circuit.answer(outcomes)
+        return answers != self.labels if self.losses is None else self.losses[self.labels, answers]
 
 
 def two_shot(sample: Sample, theta: Array) -> Array:
@@ -57,7 +63,7 @@ def gated(sample: Sample, theta: Array) -> Array:
     wrong = (error > 0).nonzero()[0]
     gradient = np.zeros(theta.shape, theta.dtype)
     if len(wrong):
-        mistaken = Sample(sample.batch, sample.circuit, sample.labels[wrong], sample.shots, wrong)
+        mistaken = Sample(sample.batch, sample.circuit, sample.labels[wrong], sample.shots, wrong, sample.losses)
         gradient[wrong] = error[wrong, None] * two_shot(mistaken, theta.take(wrong, axis=0))
     return gradient
 

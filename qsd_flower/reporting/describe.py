@@ -62,26 +62,29 @@ def privacy_spent(summary: Mapping[str, Any]) -> str | None:
 
 def describe_round(row: Mapping[str, Any]) -> str:
     names = {"angular_distance_mean": "angular distance", "success_probability_mean": "success"}
+    if "value_mean" in row:
+        names = {"angular_distance_mean": "angular distance", "value_mean": "value"}
     scores = [f"{name} {row[key]:.4f}" for key, name in names.items() if row.get(key) is not None]
     return f"round {row['round']}: " + (", ".join(scores) or f"{row['shots']:,.0f} shots")
 
 
 def describe_run(result: "RunResult") -> str:
-    rows, summary, success = [], result.summary, result.success_probability
+    rows, summary = [], result.summary
     circuit = summary.get("circuit")
     if distance := result.angular_distance:
         text = f"{with_interval(distance.mean, distance.ci95)} rad, median {distance.median:.4f}"
         rows.append(("Angular distance", text))
     if result.shot_noise_bound is not None:
         rows.append(("Shot-noise bound", f"{result.shot_noise_bound:.4f} rad"))
-    text = with_interval(success.mean, success.ci95) if success else "not measured"
-    if success and result.test_shots:
+    text = "not measured" if result.value is None else with_interval(result.value, result.value_ci95)
+    if result.value is not None and result.test_shots:
         text += f", measured on {result.test_shots:,} more shots per repeat"
-    if result.optimal_success is not None:
-        text += f", optimum {result.optimal_success:.4f}"
+    if result.optimal_value is not None:
+        text += f", optimum {result.optimal_value:.4f}"
         text += " for the declared states" if result.test_shots else ""
     rows += [
-        ("Success", text),
+        (summary.get("value_title", "Success"), text),
+        *_run_limit_rows(result),
         ("Shots", f"{result.shots:,.0f} per repeat, {summary['repeats']:,} repeats"),
         *([("Privacy", spent)] if (spent := privacy_spent(summary)) else []),
         *(circuit_rows(circuit) if circuit and circuit["origin"] != "training" else []),
@@ -91,6 +94,18 @@ def describe_run(result: "RunResult") -> str:
     if summary["method"] == "fedavg":
         notes.append("With the prior known, method=tomography or method=balanced comes closer.")
     return "\n".join([columns(rows), *notes])
+
+
+def _run_limit_rows(result: "RunResult") -> list[tuple[str, str]]:
+    rows = []
+    if (limit := result.limit) and limit["value"] is not None:
+        text = f"{with_interval(limit['value'], limit['ci95'])}, limit {limit['most']:g}"
+        if result.summary["repeats"] > 1:
+            text += f"; {limit['share_within']:.1%} of the repeats are within it"
+        rows.append((limit["title"], text + ("" if limit["holds"] else "; above the limit")))
+    if result.inconclusive_probability is not None:
+        rows.append(("Inconclusive", f"{result.inconclusive_probability:.4f}"))
+    return rows
 
 
 def describe_sweep(result: "SweepResult") -> str:

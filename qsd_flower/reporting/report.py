@@ -22,6 +22,13 @@ TABLE_COLUMNS = {
     "shot_noise_bound": "Bound",
     "success_probability_mean": "Success",
     "optimal_success": "Optimum",
+    "value_title": "Figure",
+    "value_mean": "Value",
+    "optimal_value": "Optimum",
+    "inconclusive_probability": "Inconclusive",
+    "limit_most": "Limit",
+    "limit_value": "Reached",
+    "limit_share_within": "Share within",
     "shots": "Shots",
 }
 
@@ -82,7 +89,9 @@ def _runs(folder: Path, rows: list[dict[str, Any]], keys: list[str]) -> list[Sec
     from qsd_flower.reporting.plots.sweep import draw_sweep
 
     sections = [Section(*drawn) for drawn in draw_sweep(rows, keys, subfolder(folder / "plots"))]
-    shown = [key for key in TABLE_COLUMNS if any(row[key] is not None for row in rows)]
+    shown = [key for key in TABLE_COLUMNS if any(row.get(key) is not None for row in rows)]
+    if "value_title" in shown:
+        shown = [key for key in shown if "success" not in key]
     table = [[*keys, *(TABLE_COLUMNS[key] for key in shown)]]
     table += [
         [*(str(row[key]) for key in keys), *(_figure(row, key) for key in shown)] for row in rows

@@ -1,5 +1,7 @@
 """Scores what was learned, exactly, as far as the true states are known."""
 
+from collections import defaultdict
+
 import msgspec
 import numpy as np
 
@@ -10,6 +12,11 @@ from qsd_flower.learning.methods.method import Learned
 from qsd_flower.learning.protocol import Protocol
 from qsd_flower.quantum import bloch
 from qsd_flower.quantum.circuit import Circuit
+from qsd_flower.learning.losses import is_min_error
+from qsd_flower.quantum.ensemble import Ensemble
+from qsd_flower.quantum.objectives.minimax import Minimax
+from qsd_flower.quantum.objectives.objective import Objective, confusion_of, success_of
+from qsd_flower.simulation.figures import figures_of
 from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.simulation.dataset import Datasets
 from qsd_flower.simulation.readout import by_outcome, circuit_for
@@ -20,7 +27,10 @@ AXES_KEPT = 200
 
 
 class Scores(msgspec.Struct, tag_field="kind", tag="round"):
-    """After a round in which `labs` took part. Arrays are (repeats,), averaged over learners."""
+    """After a round in which `labs` took part. Arrays are (repeats,), averaged over learners.
+
+    `figures` are those of an objective other than the least error.
+    """
 
     round: int
     labs: list[int]
@@ -29,17 +39,21 @@ class Scores(msgspec.Struct, tag_field="kind", tag="round"):
     angular_distance: np.ndarray | None = None
     theta: np.ndarray | None = None
     shot_noise_bound: float | None = None
+    figures: dict[str, np.ndarray] = {}
 
 
 class Measured(msgspec.Struct):
     """Each repeat's `success` on fresh shots, and the interval that shot noise gives their mean.
 
-    `counts` (classes, outcomes) are those of the exported circuit.
+    `counts` (classes, outcomes) are those of the exported circuit. An objective's `figures` have
+    `intervals` of the same kind.
     """
 
     success: np.ndarray
     ci95: tuple[float, float]
     counts: np.ndarray | None = None
+    figures: dict[str, np.ndarray] = {}
+    intervals: dict[str, tuple[float, float]] = {}
 
 
 class Trained(msgspec.Struct, tag_field="kind", tag="trained"):
@@ -65,11 +79,18 @@ class Trained(msgspec.Struct, tag_field="kind", tag="trained"):
     short_labs: int = 0
 
 
+def helstrom_target(objective: Objective, truth: Ensemble | None) -> Array | None:
+    """The Helstrom vector of the declared priors, where the distance from it says something."""
+    has_axis = is_min_error(objective) or isinstance(objective, Minimax)
+    return bloch.helstrom_vector(truth) if truth and has_axis else None
+
+
 class Evaluator:
     def __init__(self, protocol: Protocol, world: World) -> None:
         self.protocol, self.circuit = protocol, protocol.circuit
         self.truth = world.scored_ensemble(protocol.labels, protocol.samples_of_labs)
-        self.helstrom = bloch.helstrom_vector(self.truth) if self.truth else None
+        self.objective = protocol.task.objective
+        self.helstrom = helstrom_target(self.objective, self.truth)
         self.readout = world.readout(protocol.dimension, protocol.samples_of_labs)
         self.is_declared, self.is_exact = world.declared, self.truth is not None
         population, samples = world.population, protocol.samples_of_labs
@@ -84,6 +105,7 @@ class Evaluator:
             self.helstrom is not None
             and bloch.lies_in_ry_plane(self.helstrom)
             and self.circuit.is_ry
+            and is_min_error(self.objective)
             and not protocol.task.is_private
             and not world.noiseless
             and world.preparation is not None
@@ -103,16 +125,24 @@ class Evaluator:
         self._count_samples(round_, labs)
         learners = 1 if learned.angles is None else len(learned.angles)
         success, distance = np.zeros((2, learners * self.protocol.repeats))
+        figures: dict[str, list[Array]] = defaultdict(list)
         size = 2**self.circuit.qubits * self.protocol.dimension**2
         for part in chunks(len(success), size, ENTRIES_AT_ONCE) if self.truth else ():
             povms = self._povms(learned, part)
-            if self.is_exact:
+            if self.is_exact and is_min_error(self.objective):
                 success[part] = self._success(learned, part, povms)
+            elif self.is_exact and self.truth:
+                confusion, priors = self._confusion(learned, part, povms), self.truth.priors
+                success[part] = success_of(confusion, priors)
+                for name, figure in figures_of(self.objective, confusion, priors).items():
+                    figures[name].append(figure)
             if self.helstrom is not None:
                 axes = bloch.bloch_vector(povms[:, 0])
                 distance[part] = bloch.angular_distance(axes, self.helstrom)
         exact = success.reshape(learners, -1).mean(axis=0) if self.is_exact else None
         scores = Scores(round_, labs.tolist(), shots, exact)
+        for name, parts in figures.items():
+            scores.figures[name] = np.concatenate(parts).reshape(learners, -1).mean(axis=0)
         if self.truth and self.helstrom is not None:
             scores.angular_distance = distance.reshape(learners, -1).mean(axis=0)
             if self.has_bound and self.is_exact and self.knows_data:
@@ -121,6 +151,9 @@ class Evaluator:
                 scores.shot_noise_bound = float(bound.mean())
         if learned.angles is not None and learners == self.circuit.parameters == 1:
             scores.theta = learned.angles[0, :, 0].astype(float) % (2 * np.pi)
+        elif self.circuit.is_ry and not is_min_error(self.objective) and learners == 1:
+            x, _, z = bloch.bloch_vector(self._povms(learned, slice(None))[:, 0]).T
+            scores.theta = None if self.objective.has_inconclusive else bloch.ry_angle(x, z)
         return scores
 
     def describe(self, learned: Learned) -> Trained:
@@ -142,6 +175,8 @@ class Evaluator:
     def _success(self, learned: Learned, part: slice, povms: Array) -> Array:
         """Readout error acts on a circuit's outcomes, so it is not a matter of the POVM alone."""
         assert self.truth
+        if not is_min_error(self.objective):
+            return success_of(self._confusion(learned, part, povms), self.truth.priors)
         if self.readout is None:
             return success_probability(povms, self.truth.weighted)
         if learned.angles is None:
@@ -150,6 +185,16 @@ class Evaluator:
         rewards = self.readout.rewards(self.circuit.answers)
         effects = by_outcome(self.circuit).povm(angles, *rewards.shape[:2])
         return success_probability(effects, rewards)
+
+    def _confusion(self, learned: Learned, part: slice, povms: Array) -> Array:
+        assert self.truth
+        if self.readout is None:
+            return confusion_of(povms, self.truth.states)
+        if learned.angles is None:
+            return np.array([self.readout.povm_confusion(povm) for povm in povms])
+        angles, answers = learned.angles.reshape(-1, self.circuit.parameters), self.circuit.answers
+        effects = by_outcome(self.circuit).povm(angles[part], len(answers), self.truth.dimension)
+        return self.readout.confusion(effects, answers, povms.shape[1])
 
     def _count_samples(self, round_: int, labs: Array) -> None:
         """Note the classes that were used. No lab tells them; they follow from the seed."""
@@ -168,7 +213,7 @@ class Evaluator:
             expected: tuple[int, ...] = (learners, repeats, self.circuit.parameters)
         else:
             name, actual = "povm", np.shape(learned.povm)  # type: ignore[arg-type]
-            expected = (repeats, self.protocol.classes, size, size)
+            expected = (repeats, self.protocol.task.answers, size, size)
         if actual != expected:
             raise QsdError(f"Learned.{name} must have shape {expected}, got {actual}")
 
@@ -176,6 +221,6 @@ class Evaluator:
         """Of a `part` of learners × repeats."""
         if learned.angles is not None:
             angles = learned.angles.reshape(-1, self.circuit.parameters)[part]
-            return self.circuit.povm(angles, self.protocol.classes, self.protocol.dimension)
+            return self.circuit.povm(angles, self.protocol.task.answers, self.protocol.dimension)
         assert learned.povm is not None
         return learned.povm[part]

@@ -10,6 +10,7 @@ from qsd_flower.arrays import Array
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.detector import joint_confusion
 from qsd_flower.quantum.embedding import qubits_for
+from qsd_flower.quantum.objectives.objective import confusion_of
 from qsd_flower.quantum.optimum import nearest_isometry
 from qsd_flower.quantum.synthesis.exact import isometry_circuit
 
@@ -36,6 +37,23 @@ class Readout:
             for flips, states in zip(self.flips, self.states, strict=True)
         ]
         return np.sum(parts, axis=0)
+
+    def confusion(self, effects: Array, answers: tuple[int, ...], count: int) -> Array:
+        """Of outcomes with `effects` (..., outcomes, d, d), read as `answers` of `count` kinds."""
+        meanings = np.eye(count)[list(answers)]
+        parts = [
+            confusion_of(effects, states) @ _confusion(flips, len(answers)) @ meanings
+            for flips, states in zip(self.flips, self.states, strict=True)
+        ]
+        return np.sum(parts, axis=0)
+
+    def povm_confusion(self, povm: Array) -> Array:
+        """That of `circuit_for(povm)`: (classes, answers)."""
+        rows, answers = _parts(povm)
+        spare = 2 ** qubits_for(len(answers)) - len(answers)
+        rows = np.pad(rows, ((0, spare), (0, 0)))
+        effects = rows.conj()[:, :, None] * rows[:, None]
+        return self.confusion(effects, tuple(np.pad(answers, (0, spare)).tolist()), len(povm))
 
     def povm_success(self, povm: Array) -> float:
         """That of `circuit_for(povm)`, which need not be synthesised for it."""

@@ -8,6 +8,7 @@ import numpy as np
 from qsd_flower.arrays import Array, chunks
 from qsd_flower.files import atomically
 from qsd_flower.simulation.evaluator import Scores
+from qsd_flower.simulation.figures import FIGURES
 from qsd_flower.store.tables import write_table
 
 DISTANCE, SUCCESS = METRICS = ("angular_distance", "success_probability")
@@ -25,6 +26,7 @@ class History:
 
     def add(self, event: Scores) -> None:
         given = {name: array for name in COLUMNS if (array := getattr(event, name)) is not None}
+        given |= event.figures
         if event.round == 1:
             self.scores = {name: np.empty(self.shape, one.dtype) for name, one in given.items()}
         for name in self.scores.keys() - given.keys():  # it does not hold for a lab that came late
@@ -37,30 +39,33 @@ class History:
         if DISTANCE in self.scores:
             row |= _statistics(DISTANCE, given[DISTANCE])
         row |= _statistics(SUCCESS, given[SUCCESS] if SUCCESS in self.scores else None)
+        for name in event.figures:
+            row |= _statistics(name, given[name] if name in self.scores else None)
         row["shot_noise_bound"] = event.shot_noise_bound
         self.labs.append(event.labs)
         self.per_round.append(row | {"labs": " ".join(map(str, event.labs))})
 
-    def set_measured(self, success: Array | None) -> None:
-        """Success that was measured is known for the last round only."""
-        self.scores[SUCCESS] = np.full(self.shape, np.nan)
+    def set_measured(self, success: Array | None, name: str = SUCCESS) -> None:
+        """A score that was measured is known for the last round only."""
+        self.scores[name] = np.full(self.shape, np.nan)
         for row in self.per_round:
-            row |= _statistics(SUCCESS, None)
+            row |= _statistics(name, None)
         if success is not None:
-            self.scores[SUCCESS][-1] = success
-            self.per_round[-1] |= _statistics(SUCCESS, success)
+            self.scores[name][-1] = success
+            self.per_round[-1] |= _statistics(name, success)
 
     def write(self, folder: Path, *, one_angle: bool) -> None:
         import polars as pl
 
         write_table(folder / "per_round.csv", self.per_round)
         rounds, repeats = self.shape
+        names = [*COLUMNS[: None if one_angle else -1], *filter(self.scores.__contains__, FIGURES)]
         with atomically(folder / "rounds.csv") as scratch, scratch.open("wb") as file:
             for part in chunks(repeats, rounds, ROWS_AT_ONCE):
                 repeat, round_ = np.mgrid[part, 1 : rounds + 1].reshape(2, -1)
                 columns = {
                     name: self.scores[name][:, part].T.ravel() if name in self.scores else None
-                    for name in COLUMNS[: None if one_angle else -1]
+                    for name in names
                 }
                 table = pl.DataFrame(
                     {"repeat": repeat, "round": round_, **columns}, nan_to_null=True

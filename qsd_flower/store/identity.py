@@ -13,7 +13,7 @@ from qsd_flower.errors import InputError
 from qsd_flower.federation.job import Job
 
 Config = dict[str, Any]  # the content of a config.yaml
-PARTS = ("method", "problem", "ansatz", "device")
+PARTS = ("method", "problem", "objective", "ansatz", "device")
 
 
 def digest(value: Any) -> str:
@@ -44,7 +44,7 @@ class Identities:
         """With no module path, no setting at its class's default or None, and no zero noise."""
         normal = _without(self._job_defaults, {k: v for k, v in config.items() if v is not None})
         normal.pop("max_shots", None)  # a budget changes no number
-        normal |= {part: self._part(config[part]) for part in PARTS}
+        normal |= {part: self._part(config[part]) for part in PARTS if part in normal}
         normal.pop("problem_declared", None)  # naming the default problem makes no other job
         if "privacy" in normal:
             normal["privacy"] = _without(self._job_defaults["privacy"], normal["privacy"])
@@ -84,7 +84,7 @@ class Identities:
 
 def users_targets(config: Config) -> dict[str, str]:
     """The user's own classes in a job, by the setting that names each."""
-    targets = {part: config[part]["_target_"] for part in PARTS}
+    targets = {part: config[part]["_target_"] for part in PARTS if part in config}
     targets |= {f"noise.{key}": one for key, one in _active_channels(config["noise"]).items()}
     return {key: target for key, target in targets.items() if not _is_ours(target)}
 

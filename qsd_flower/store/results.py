@@ -40,6 +40,11 @@ class RunResult:
     shots: float
     summary: dict[str, Any]
     test_shots: int = 0
+    value: float | None = None  # the objective's figure: its mean over repeats
+    value_ci95: tuple[float, float] | None = None
+    optimal_value: float | None = None
+    inconclusive_probability: float | None = None
+    limit: dict[str, Any] | None = None
 
     @cached_property
     def rounds(self) -> "pd.DataFrame":
@@ -65,10 +70,19 @@ def load_run(folder: str | Path) -> RunResult:
     summary = read_stored(Path(folder) / "summary.json")
     try:
         return msgspec.convert(
-            summary | {"out": Path(folder), "summary": summary}, RunResult, dec_hook=_as_is
+            with_value(summary) | {"out": Path(folder), "summary": summary}, RunResult, dec_hook=_as_is
         )
     except msgspec.ValidationError as error:
         raise InputError(f"{folder}: summary.json is not a run's summary: {error}") from None
+
+
+def with_value(summary: dict[str, Any]) -> dict[str, Any]:
+    """A summary that names no objective is of the least error, whose value is the success."""
+    if "objective" in summary or not isinstance(success := summary.get("success_probability") or {}, dict):
+        return summary
+    value = {f"value_{name}": success.get(name) for name in ("ci95", "std", "median")}
+    value |= {"value": success.get("mean"), "optimal_value": summary.get("optimal_success")}
+    return summary | value | {"value_title": "Success"}
 
 
 def read_stored(path: Path) -> dict[str, Any]:

@@ -8,16 +8,18 @@ from typing import Any
 import msgspec
 
 from qsd_flower.privacy.settings import Privacy
+from qsd_flower.quantum.objectives.linear import MIN_ERROR
 from qsd_flower.store.identity import PARTS, Config, digest
 
 Cells = dict[str, Any]  # by dotted key
 # A default that follows from other settings is no difference of its own.
 FOLLOWS = {
     "ansatz": ("problem",),
-    "method.gradient": ("problem", "problem.file", "problem.priors"),
+    "method.gradient": ("problem", "problem.file", "problem.priors", "objective"),
     "fit_ansatz": ("method", "ansatz"),
 }
-NO_PRIVACY = {"privacy": msgspec.to_builtins(Privacy())}  # what a config without the group means
+# What a config without these groups means.
+ABSENT = {"privacy": msgspec.to_builtins(Privacy()), "objective": MIN_ERROR.to_spec()}
 
 
 def given_cells(values: Mapping[str, Any], config: Config) -> Cells:
@@ -33,7 +35,7 @@ def given_cells(values: Mapping[str, Any], config: Config) -> Cells:
 
 
 def look_up(config: Config, key: str) -> Any:
-    value: Any = NO_PRIVACY | config
+    value: Any = ABSENT | config
     for part in key.split("."):
         value = value.get(part) if isinstance(value, dict) else None
     return value

@@ -19,7 +19,7 @@ from qsd_flower.store.identity import (
     is_version_1,
     revised_rules,
 )
-from qsd_flower.store.results import read_stored, write_sweep_table
+from qsd_flower.store.results import read_stored, with_value, write_sweep_table
 from qsd_flower.store.summary import FORMAT_VERSION
 from qsd_flower.store.sweep_columns import Cells, cell, differing, given_cells, look_up
 
@@ -146,21 +146,44 @@ class SweepIndex:
         return (job_folder(self.folder, job) / "summary.json").exists()
 
     def rows(self) -> list[Row]:
+        done = [job for job in self.jobs if self.is_done(job)]
+        figures = summary_rows([job_folder(self.folder, job) for job in done])
         return [
-            {key: self.value(job, key) for key in self.keys}
-            | summary_columns(job_folder(self.folder, job))
-            | {"job": job}
-            for job in self.jobs
-            if self.is_done(job)
+            {key: self.value(job, key) for key in self.keys} | own | {"job": job}
+            for job, own in zip(done, figures, strict=True)
         ]
 
     def write_results(self) -> None:
         write_sweep_table(self.folder / "results.csv", self.rows())
 
 
+def summary_rows(folders: Sequence[Path]) -> list[Row]:
+    """A flat row for each run. If one has an objective of its own, all have its columns."""
+    summaries = [read_stored(folder / "summary.json") for folder in folders]
+    if not any("objective" in summary for summary in summaries):
+        return list(map(_columns, summaries))
+    return [_columns(summary) | _value_columns(with_value(summary)) for summary in summaries]
+
+
 def summary_columns(folder: Path) -> Row:
-    """A run's summary as one flat row."""
-    summary = read_stored(folder / "summary.json")
+    return summary_rows([folder])[0]
+
+
+def _value_columns(summary: dict[str, Any]) -> Row:
+    (low, high), limit = summary["value_ci95"] or (None, None), summary.get("limit", {})
+    return {
+        "value_title": summary["value_title"],
+        "value_mean": summary["value"],
+        **{key: summary[key] for key in ("value_std", "value_median")},
+        "value_ci95_low": low,
+        "value_ci95_high": high,
+        "optimal_value": summary["optimal_value"],
+        "inconclusive_probability": summary.get("inconclusive_probability"),
+        **{f"limit_{key}": limit.get(key) for key in ("most", "value", "share_within")},
+    }
+
+
+def _columns(summary: dict[str, Any]) -> Row:
     row: Row = {}
     for metric in METRICS:
         statistics = summary[metric] or {}

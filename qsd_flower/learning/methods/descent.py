@@ -6,6 +6,9 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.components import Positive, choose
+from qsd_flower.errors import InputError
+from qsd_flower.learning.losses import is_min_error, losses
+from qsd_flower.quantum.objectives.linear import Linear
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.gradients import GRADIENTS, Sample
 from qsd_flower.learning.methods.method import Arrays, Format, Method, Shots, Task
@@ -22,6 +25,13 @@ class Descent(Method):
     def __post_init__(self) -> None:
         choose({AUTO: None, **GRADIENTS}, self.gradient, "method.gradient")
 
+    def check(self, task: Task) -> None:
+        if not isinstance(task.objective, Linear):
+            raise InputError(
+                f"method={self.name} descends a mean over single shots, which "
+                f"objective={task.objective.name} is not; use method=tomography"
+            )
+
     def most_shots(self, task: Task) -> int:
         return self.shots * GRADIENTS[self.gradient].most_circuits(task.circuit.parameters)
 
@@ -30,8 +40,9 @@ class Descent(Method):
 
     def gradients(self, task: Task, batch: Batch, theta: Array) -> Iterator[Array]:
         """One estimate a sample, at `theta` (labs, repeats, parameters) as it is by then."""
+        table = None if is_min_error(task.objective) else losses(task.objective, task.classes)
         for labels in batch.labels:
-            sample = Sample(batch, task.circuit, labels.ravel(), self.shots)
+            sample = Sample(batch, task.circuit, labels.ravel(), self.shots, losses=table)
             flat = GRADIENTS[self.gradient].estimate(sample, theta.reshape(labels.size, -1))
             yield flat.reshape(theta.shape)
 

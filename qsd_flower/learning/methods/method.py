@@ -46,6 +46,10 @@ class Task:
         return self.circuit.data_qubits
 
     @property
+    def answers(self) -> int:
+        return self.objective.answers(self.classes)
+
+    @property
     def angles_shape(self) -> tuple[int, int]:
         return self.repeats, self.circuit.parameters
 
@@ -80,7 +84,7 @@ class Replies:
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """The circuit's `angles` (learners, repeats, parameters), or a `povm` (repeats, classes, d, d).
+    """The circuit's `angles` (learners, repeats, parameters), or a `povm` (repeats, answers, d, d).
 
     There is one learner, the federation, unless the clients learn alone. With the estimated
     `states` and their `priors` (repeats, classes), a POVM is exported as a short circuit.
@@ -96,6 +100,9 @@ class Method(Component):
     """`train` runs at the labs. The rest runs at the server, whose whole memory is a `State`."""
 
     is_federated: ClassVar[bool] = True
+
+    def check(self, task: Task) -> None:
+        """Refuse a task that this method cannot do."""
 
     def caveats(self, task: Task) -> list[str]:
         """Sentences for the run's summary, where `task` does not suit this method."""

@@ -17,11 +17,11 @@ def states_from_noisy(counts: Array, shots: Array, variance: float, size: int) -
     # 1 / shots, shrunk by the squared error that noise adds: variance (10/3)ⁿ / mean².
     weights = (mean + 1) / (shots + 1) * mean / (mean**2 + variance * (10 / 3) ** qubits + 1e-9)
     frequencies = (counts * weights[..., None]).reshape(-1, bases * outcomes)
-    inverted = _undepolarised(pauli_bases(qubits).combine(frequencies) / bases, qubits)
+    inverted = undepolarised(pauli_bases(qubits).combine(frequencies) / bases, qubits)
     return _nearest_states(inverted[:, :size, :size]).reshape(*batch, size, size)
 
 
-def _undepolarised(operators: Array, qubits: int) -> Array:
+def undepolarised(operators: Array, qubits: int) -> Array:
     """X → 3X − Tr(X) 1 on each qubit of (n, d, d), which undoes a random Pauli measurement."""
     for qubit in range(qubits):
         sides = (2**qubit, 2, 2 ** (qubits - 1 - qubit))

@@ -1,5 +1,6 @@
 """`method=tomography` in the Pauli bases."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -20,7 +21,10 @@ from qsd_flower.learning.methods.method import (
     target_priors,
 )
 from qsd_flower.learning.methods.noisy_counts import shots_by_setting
-from qsd_flower.learning.methods.noisy_states import states_from_noisy
+from qsd_flower.learning.methods.noisy_states import states_from_noisy, undepolarised
+from qsd_flower.learning.losses import is_min_error, rewarded_states
+from qsd_flower.learning.margin import ONE_SIDED_Z95, cautious_effects
+from qsd_flower.quantum.designs import pauli_bases
 from qsd_flower.quantum import reach
 from qsd_flower.quantum.circuit import Circuit, Gate
 from qsd_flower.quantum.optimum import optimal_povm
@@ -63,9 +67,14 @@ class PauliTomography(Method):
             return Learned(angles=state["theta"][None])
         states, priors, gap = _states(task, state), state["priors"], _accuracy(state) / 10
         parts = chunks(len(states), state["counts"][0].size, COUNTS_AT_ONCE)
-        povms = [
-            optimal_povm(priors[part, :, None, None] * states[part], gap=gap) for part in parts
-        ]
+        if is_min_error(task.objective):
+            weighted = priors[..., None, None] * states
+            povms = [optimal_povm(weighted[part], gap=gap) for part in parts]
+        else:
+            povms = [
+                cautious_effects(task.objective, states[part], priors[part], partial(_margin, task, state, states, part), gap)
+                for part in parts
+            ]
         return Learned(povm=np.concatenate(povms), states=states, priors=priors)
 
 
@@ -86,6 +95,22 @@ def _states(task: Task, state: State) -> Array:
     return states / np.trace(states, axis1=2, axis2=3).real.clip(1e-12)[..., None, None]
 
 
+def _margin(task: Task, state: State, states: Array, part: slice, operators: Array) -> Array:
+    """By the variance of the linear inversion, in which each shot counts for a `worth`."""
+    design, counts = pauli_bases(task.qubits), state["counts"][part]
+    bases, size = counts.shape[-2:]
+    padding = [(0, 0), (0, 0), *[(0, size - task.dimension)] * 2]
+    inverted = undepolarised(np.pad(operators, padding).reshape(-1, size, size), task.qubits)
+    worth = design.probabilities(inverted).reshape(counts.shape) / bases
+    shots = state.get("shots", state["counts"].sum(axis=3))[part].clip(0)[..., None]
+    chances = design.probabilities(np.pad(states[part], padding)).reshape(counts.shape)
+    # As in Agresti and Coull's interval, an outcome that was never seen may yet come.
+    chances = (shots * chances + ONE_SIDED_Z95**2 / size) / (shots + ONE_SIDED_Z95**2)
+    squares = (worth - (chances * worth).sum(axis=-1, keepdims=True)) ** 2
+    variance = squares * (chances + state.get("noise", 0) / (shots + 1)) / (shots + 1)
+    return ONE_SIDED_Z95 * np.sqrt(variance.sum(axis=(1, 2, 3)).clip(0))
+
+
 def _fitted_angles(task: Task, state: State) -> State:
     """An ascent from the last round's angles; in the first and last, from random ones too."""
     done = int(state.get("fits", 0)) + 1
@@ -93,7 +118,7 @@ def _fitted_angles(task: Task, state: State) -> State:
     starts = random_angles((tries, *task.angles_shape), keyed_rng(0, "starts", round_=done))
     if "theta" in state:
         starts = np.concatenate([state["theta"][None], starts])
-    weighted = state["priors"][..., None, None] * _states(task, state)
+    weighted = rewarded_states(task.objective, _states(task, state), state["priors"])
     tolerance = 2 * _accuracy(state)
     theta, _ = reach.best_angles(task.circuit, weighted, starts, tolerance=tolerance)
     return {"theta": theta, "fits": np.array(done)}

@@ -1,5 +1,7 @@
 """`method=tomography` for the `ry` circuit, where the settings can adapt."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from qsd_flower.arrays import Array
@@ -16,11 +18,24 @@ from qsd_flower.learning.methods.method import (
     target_priors,
 )
 from qsd_flower.learning.methods.noisy_counts import shots_by_setting
+from qsd_flower.learning.losses import losses
 from qsd_flower.quantum.bloch import ry_angle
 
 PRIOR_PRECISION = 1.0  # of a Bloch component; it keeps an unseen class maximally mixed
 NEWTON_STEPS = 3
 SURE = 2.0  # standard errors by which the axis must point one way rather than the other
+
+
+class Shooting(NamedTuple):
+    """A round's `shots` and their `precision`: (repeats, classes, settings).
+
+    `outer` (repeats, settings, 4) is each axis times itself, and `priors` are those to aim at.
+    """
+
+    outer: Array
+    shots: Array
+    precision: Array
+    priors: Array
 
 
 class PlanarTomography(Method):
@@ -58,7 +73,7 @@ class PlanarTomography(Method):
         outer = (axes[..., None] * axes[..., None, :]).reshape(-1, 2, 4)
         # A shot's variance is 1 − mean². Predicting it from earlier rounds keeps the fit unbiased.
         mean = state["vectors"] @ axes.swapaxes(1, 2)
-        doubt = _inverse(state["information"]).reshape(-1, 2, 4) @ outer.swapaxes(1, 2)
+        doubt = inverse(state["information"]).reshape(-1, 2, 4) @ outer.swapaxes(1, 2)
         precision = 1 / np.minimum(1 - mean**2 + np.sqrt(doubt), 1)
         shots = shots_by_setting(replies, self.shots) if task.is_private else zeros + ones
         if task.is_private:  # zeros − ones has the variance of its shots, and of two noisy totals
@@ -70,8 +85,15 @@ class PlanarTomography(Method):
         seen = state["seen"] + shots.sum(axis=-1)
 
         vectors = _fit_in_disc(information, signal)
-        covariance = _inverse(information)
-        weights = target_priors(priors, seen.clip(1) if task.is_private else seen) * [1, -1]
+        fit = {"information": information, "signal": signal, "vectors": vectors, "seen": seen}
+        target = target_priors(priors, seen.clip(1) if task.is_private else seen)
+        shooting = Shooting(outer, shots, precision, target)
+        return fit | self._decide(task, state | fit, shooting, replies)
+
+    def _decide(self, task: Task, state: State, shooting: Shooting, replies: Replies) -> State:
+        """The measurement for the fitted vectors, and the next round's settings."""
+        vectors, covariance = state["vectors"], inverse(state["information"])
+        weights = shooting.priors * (losses(task.objective, task.classes) @ [-1, 1])
         helstrom = np.einsum("rk,rki->ri", weights, vectors)
         theta = ry_angle(*helstrom.T)
 
@@ -79,14 +101,7 @@ class PlanarTomography(Method):
         variance = np.einsum("rk,rkij,ri,rj->r", weights**2, covariance, along, along)
         tilt = np.pi / 4 * ((helstrom**2).sum(axis=1) < SURE**2 * variance)
         settings = (theta + np.pi / 2 + np.array([tilt, -tilt])).T.astype(np.float32)
-        return {
-            "settings": settings,
-            "information": information,
-            "signal": signal,
-            "vectors": vectors,
-            "seen": seen,
-            "theta": theta,
-        }
+        return {"settings": settings, "theta": theta}
 
     def learned(self, task: Task, state: State) -> Learned:
         return Learned(angles=state["theta"][None, :, None])
@@ -97,7 +112,7 @@ def _axis(theta: Array) -> Array:
     return np.stack([-np.sin(theta), np.cos(theta)], axis=-1)
 
 
-def _inverse(matrices: Array) -> Array:
+def inverse(matrices: Array) -> Array:
     """Of symmetric (..., 2, 2) matrices."""
     determinant = matrices[..., 0, 0] * matrices[..., 1, 1] - matrices[..., 0, 1] ** 2
     return matrices[..., ::-1, ::-1] * [[1, -1], [-1, 1]] / determinant[..., None, None]
@@ -107,10 +122,10 @@ def _fit_in_disc(information: Array, signal: Array) -> Array:
     """The least-squares vector (J + μ)⁻¹ s, with the least μ ≥ 0 at which it is a state."""
     shift = np.zeros(signal.shape[:-1])
     for _ in range(NEWTON_STEPS):
-        inverse = _inverse(information + shift[..., None, None] * np.eye(2))
-        vector = _times(inverse, signal)
+        solver = inverse(information + shift[..., None, None] * np.eye(2))
+        vector = _times(solver, signal)
         square = _dot(vector, vector)
-        slope = np.maximum(_dot(vector, _times(inverse, vector)), 1e-300)
+        slope = np.maximum(_dot(vector, _times(solver, vector)), 1e-300)
         shift += (np.sqrt(square) - 1).clip(0) * square / slope
     return vector / np.sqrt(np.maximum(square, 1))[..., None]
 

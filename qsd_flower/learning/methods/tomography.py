@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from qsd_flower.arrays import Array
+from qsd_flower.errors import InputError
+from qsd_flower.quantum.objectives.linear import Linear
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.methods.method import (
     Arrays,
@@ -19,6 +21,7 @@ from qsd_flower.learning.methods.method import (
 from qsd_flower.learning.methods.noisy_counts import tally_sensitivity
 from qsd_flower.learning.methods.pauli_tomography import PauliTomography
 from qsd_flower.learning.methods.planar_tomography import PlanarTomography
+from qsd_flower.learning.methods.planar_objectives import PlanarObjectives
 from qsd_flower.privacy.noise import Sensitivity
 
 MOST_RELEASES = 10
@@ -28,6 +31,21 @@ class Tomography(Method):
     """Settings that adapt for the `ry` circuit, and Pauli bases for any other."""
 
     shots: Shots
+
+    def check(self, task: Task) -> None:
+        objective = task.objective
+        limit = objective.limit_for(np.full(task.classes, 1 / task.classes))
+        if limit and limit.most == 0:
+            other = "objective=error_limit" if objective.has_inconclusive else "a limit above 0"
+            raise InputError(
+                f"objective={objective.name}: no count shows that a chance is exactly 0, so from "
+                f"estimated states the result is empty or false; use {other}"
+            )
+        if task.fit_ansatz and not task.circuit.is_ry and not isinstance(objective, Linear):
+            raise InputError(
+                f"objective={objective.name} needs a general measurement, not an ansatz's angles; "
+                "name no ansatz, or set fit_ansatz=false"
+            )
 
     def most_shots(self, task: Task) -> int:
         return self.shots
@@ -69,4 +87,7 @@ class Tomography(Method):
         return self._scheme(task).learned(task, state)
 
     def _scheme(self, task: Task) -> Method:
-        return (PlanarTomography if task.circuit.is_ry else PauliTomography)(shots=self.shots)
+        if not task.circuit.is_ry:
+            return PauliTomography(shots=self.shots)
+        is_linear = isinstance(task.objective, Linear)
+        return (PlanarTomography if is_linear else PlanarObjectives)(shots=self.shots)

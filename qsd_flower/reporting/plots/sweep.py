@@ -32,7 +32,8 @@ def draw_sweep(rows: list[Row], keys: list[str], folder: Path) -> Iterator[Drawn
     if not rows:
         return
     has_axis = all(row["angular_distance_mean"] is not None for row in rows)
-    plots = _Plots(rows, keys, "angular_distance" if has_axis else "success_probability", folder)
+    metric = "angular_distance" if has_axis else "success_probability"
+    plots = _Plots(rows, keys, "value" if "value_mean" in rows[0] else metric, folder)
     others = [key for key in plots.varying if key != "method"]
     axes = sorted(others, key=lambda key: (key not in PREFERRED, not plots.is_numeric(key)))
     few = [key for key in reversed(axes) if len(plots.values(key)) <= MAX_SERIES]
@@ -57,6 +58,13 @@ class _Plots:
     @property
     def varying(self) -> list[str]:
         return [key for key in self.keys if len(self.values(key)) > 1]
+
+    @property
+    def title(self) -> str:
+        if self.metric != "value":
+            return label(self.metric)
+        titles = {row["value_title"] for row in self.rows}
+        return titles.pop() if len(titles) == 1 else "The objective's value"
 
     def is_numeric(self, key: str) -> bool:
         return all(isinstance(row[key], int | float) for row in self.rows)
@@ -99,7 +107,7 @@ class _Plots:
                 if self.metric == "angular_distance" and key in (None, "method"):
                     draw_bound(axis, table)
                 axis.set_title(title)
-            _label_first_column(axes, label(self.metric))
+            _label_first_column(axes, self.title)
         text = "Means over repeats; a band holds the middle half of the repeats."
         return "Convergence", text + note, self.folder / "convergence.png"
 
@@ -127,9 +135,9 @@ class _Plots:
                 _name_ticks(axis.xaxis, xs)
                 _name_ticks(axis.yaxis, ys)
                 axis.set(
-                    title=f"{label(self.metric)}\n{title}".strip(), xlabel=label(x), ylabel=label(y)
+                    title=f"{self.title}\n{title}".strip(), xlabel=label(x), ylabel=label(y)
                 )
-        text = f"{label(self.metric)}: the mean at the last round."
+        text = f"{self.title}: the mean at the last round."
         return "Heat map", text + note, self.folder / "heat_map.png"
 
     def comparison(self, x: str, key: str | None) -> Drawn:
@@ -139,7 +147,7 @@ class _Plots:
         limit, limit_name = (
             ("shot_noise_bound", "Shot-noise bound")
             if is_distance
-            else ("optimal_success", "Optimum")
+            else ("optimal_value" if self.metric == "value" else "optimal_success", "Optimum")
         )
         with self.canvas("comparison", panels) as axes:
             for axis, (title, rows) in zip(axes, panels.items(), strict=True):
@@ -161,7 +169,7 @@ class _Plots:
                 elif xs[0] > 0 and xs[-1] >= 30 * xs[0]:
                     log_scale(axis, "x")
                 axis.set(title=title, xlabel=label(x))
-            _label_first_column(axes, label(self.metric))
+            _label_first_column(axes, self.title)
         text = "Means at the last round, with 95% intervals. Methods may differ in shots."
         return "Side by side", text + note, self.folder / "comparison.png"
 
