@@ -7,7 +7,7 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.federation.job import Job
 from qsd_flower.inference.repeats import describe
-from qsd_flower.learning.losses import losses, rewarded_states
+from qsd_flower.learning.losses import rewarded_states
 from qsd_flower.quantum import reach
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.objectives.linear import Linear
@@ -43,7 +43,9 @@ def objective_summary(
             "title": limit.title,
             "most": limit.most,
             "value": reached.get("mean"),
-            "ci95": reached["ci95"] and np.clip(reached["ci95"], 0, 1).tolist() if reached else None,
+            "ci95": reached["ci95"] and np.clip(reached["ci95"], 0, 1).tolist()
+            if reached
+            else None,
             "holds": reached["mean"] <= limit.most + ROUNDING if reached else None,
             "share_within": None if within is None else float(within),
         }
@@ -70,7 +72,7 @@ def _notes_on_reach(job: Job, result: Trained, truth: Ensemble, best: Array) -> 
     if result.angles is not None and isinstance(objective, Linear):
         rewarded = rewarded_states(objective, truth.states, truth.priors)
         shortfall = success_probability(best, rewarded) - reach.best_success(circuit, rewarded)
-        if shortfall > 2 * reach.CLOSE and losses(objective, job.classes).any():
+        if shortfall > 2 * reach.CLOSE:
             unit = np.ptp(objective.table(job.classes), axis=1).max()
             notes.append(
                 f"ansatz={job.ansatz['name']} falls {shortfall * unit:.4f} short of the optimum at "

@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qsd_flower.api.objective_summary import objective_summary
 from qsd_flower.federation.job import Job
 from qsd_flower.federation.schedule import Schedule
 from qsd_flower.inference.repeats import describe
+from qsd_flower.learning.losses import is_min_error
 from qsd_flower.quantum import bloch, reach
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.optimum import optimal_povm, success_probability
 from qsd_flower.simulation.evaluator import Measured, Trained, helstrom_target
-from qsd_flower.api.objective_summary import objective_summary
-from qsd_flower.learning.losses import is_min_error
 from qsd_flower.simulation.readout import by_outcome
 from qsd_flower.store.history import DISTANCE, SUCCESS, History
 from qsd_flower.store.summary import FORMAT_VERSION, versions

@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 
 from qsd_flower.api.run_summary import summarise
+from qsd_flower.arrays import Array
 from qsd_flower.config.settings import RunSettings
 from qsd_flower.federation.job import Job
 from qsd_flower.federation.runtime import Labs
 from qsd_flower.inference.trials import measured_success
+from qsd_flower.learning.losses import is_min_error
+from qsd_flower.learning.margin import learned_circuit
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.export import Export, Origin, bare_export, make_export
 from qsd_flower.quantum.measurement import Measurement
+from qsd_flower.quantum.objectives.objective import confusion_of, success_of
 from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate
+from qsd_flower.quantum.synthesis.merit import Judge, Merit
 from qsd_flower.quantum.synthesis.shortest import dilate
-from qsd_flower.learning.margin import learned_circuit
-from qsd_flower.quantum.objectives.objective import confusion_of, success_of
 from qsd_flower.simulation.evaluator import Scores, Trained
 from qsd_flower.store.history import History
 from qsd_flower.store.tables import write_table
@@ -72,7 +75,13 @@ def train_and_store(
 def _measurement(job: Job, result: Trained, *, with_search: bool) -> Measurement:
     """The circuit is made from what the learner knows, and only then scored."""
     priors = job.declaration.priors if result.priors is None else result.priors
-    measurement = Measurement.of(job.declaration.labels, result.povm, priors=priors, states=result.states, objective=job.task.objective)
+    measurement = Measurement.of(
+        job.declaration.labels,
+        result.povm,
+        priors=priors,
+        states=result.states,
+        objective=job.task.objective,
+    )
     origin: Origin
     if result.angles is not None:
         circuit, origin = job.task.circuit.at(result.angles), "training"
@@ -89,6 +98,11 @@ def _measurement(job: Job, result: Trained, *, with_search: bool) -> Measurement
     return replace(measurement, built=export(job, result, circuit, origin))
 
 
+def _merit(job: Job, confusion: Array) -> Merit | None:
+    judge = Judge(job.task.objective, job.declaration.priors)
+    return None if is_min_error(judge.objective) else judge.merit(confusion)
+
+
 def _exact_export(job: Job, _result: Trained, circuit: Circuit, origin: Origin) -> Export:
     truth = job.scored_ensemble
     assert truth
@@ -97,8 +111,11 @@ def _exact_export(job: Job, _result: Trained, circuit: Circuit, origin: Origin) 
         confusion = chances @ np.eye(job.task.answers)[list(circuit.answers)]
         candidate = Candidate(circuit, float(success_of(confusion, truth.priors)), chances=chances)
     else:
-        povm = circuit.answer_effects(job.task.answers, truth.dimension)[: job.classes]
-        candidate = Candidate(circuit, float(success_probability(povm, truth.weighted)))
+        povm = circuit.answer_effects(job.task.answers, truth.dimension)
+        confusion = confusion_of(povm, truth.states)
+        success = success_probability(povm[: job.classes], truth.weighted)
+        candidate = Candidate(circuit, float(success))
+    candidate = replace(candidate, merit=_merit(job, confusion))
     return make_export(candidate, truth.labels, truth.states, origin=origin)
 
 
@@ -109,7 +126,9 @@ def _measured_export(job: Job, result: Trained, circuit: Circuit, origin: Origin
     answers = counts @ np.eye(job.task.answers)[list(circuit.answers)]
     estimate = measured_success(answers, job.declaration.priors)
     chances = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
-    candidate = Candidate(circuit, estimate.success, chances=chances)
+    candidate = Candidate(
+        circuit, estimate.success, chances=chances, merit=_merit(job, estimate.confusion)
+    )
     export = make_export(
         candidate, labels, np.empty(0), origin=origin
     )  # the chances need no states

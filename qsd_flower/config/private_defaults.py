@@ -1,19 +1,19 @@
-"""What a run with `privacy.epsilon`, or an objective that is not linear, does where the user left it open."""
+"""What a run does by default with `privacy.epsilon`, or with an objective that is not linear."""
 
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-
 from typing import Any
+
 from qsd_flower.components import convert, find_class
-from qsd_flower.quantum.objectives.linear import Linear
-from qsd_flower.quantum.objectives.objective import Objective
 from qsd_flower.config.composition import Composer
 from qsd_flower.config.costs import open_keys
 from qsd_flower.config.overrides import Values, bare
 from qsd_flower.errors import InputError
 from qsd_flower.federation.job import Job
 from qsd_flower.learning.methods.tomography import Tomography
+from qsd_flower.quantum.objectives.linear import Linear
+from qsd_flower.quantum.objectives.objective import Objective
 
 DECIDING = ("privacy", "method", "objective", "experiment")
 

@@ -15,14 +15,14 @@ from qsd_flower.federation.summing import Total
 from qsd_flower.federation.trial import TEST, Run, Trial, apportion, trial_noise, with_parameters
 from qsd_flower.federation.wire import pack
 from qsd_flower.inference.trials import measured_success
+from qsd_flower.learning.losses import is_min_error
+from qsd_flower.learning.margin import learned_circuit
 from qsd_flower.learning.methods.method import Arrays, Learned
 from qsd_flower.privacy.fixed_point import exact_total
 from qsd_flower.quantum.circuit import Circuit
-from qsd_flower.learning.margin import learned_circuit
-from qsd_flower.learning.losses import is_min_error
 from qsd_flower.quantum.objectives.objective import Objective
-from qsd_flower.simulation.figures import measured_figures
 from qsd_flower.simulation.evaluator import Measured, Trained
+from qsd_flower.simulation.figures import measured_figures
 from qsd_flower.simulation.readout import circuit_for
 
 NOISE_Z95 = 2.12  # a Laplace's, whose tails are the noise's heaviest

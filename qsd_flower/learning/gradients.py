@@ -63,7 +63,9 @@ def gated(sample: Sample, theta: Array) -> Array:
     wrong = (error > 0).nonzero()[0]
     gradient = np.zeros(theta.shape, theta.dtype)
     if len(wrong):
-        mistaken = Sample(sample.batch, sample.circuit, sample.labels[wrong], sample.shots, wrong, sample.losses)
+        mistaken = Sample(
+            sample.batch, sample.circuit, sample.labels[wrong], sample.shots, wrong, sample.losses
+        )
         gradient[wrong] = error[wrong, None] * two_shot(mistaken, theta.take(wrong, axis=0))
     return gradient
 

@@ -88,7 +88,9 @@ def describe_run(result: "RunResult") -> str:
         rows.append(("Angular distance", text))
     if result.shot_noise_bound is not None:
         rows.append(("Shot-noise bound", f"{result.shot_noise_bound:.4f} rad"))
-    text = "not measured" if result.value is None else with_interval(result.value, result.value_ci95)
+    text = (
+        "not measured" if result.value is None else with_interval(result.value, result.value_ci95)
+    )
     if result.value is not None and result.test_shots:
         text += f", measured on {result.test_shots:,} more shots per repeat"
     if result.optimal_value is not None:

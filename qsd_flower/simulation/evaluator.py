@@ -8,17 +8,17 @@ import numpy as np
 from qsd_flower.arrays import Array, chunks
 from qsd_flower.errors import QsdError
 from qsd_flower.learning.batch import class_counts
+from qsd_flower.learning.losses import is_min_error
 from qsd_flower.learning.methods.method import Learned
 from qsd_flower.learning.protocol import Protocol
 from qsd_flower.quantum import bloch
 from qsd_flower.quantum.circuit import Circuit
-from qsd_flower.learning.losses import is_min_error
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.objectives.minimax import Minimax
 from qsd_flower.quantum.objectives.objective import Objective, confusion_of, success_of
-from qsd_flower.simulation.figures import figures_of
 from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.simulation.dataset import Datasets
+from qsd_flower.simulation.figures import figures_of
 from qsd_flower.simulation.readout import by_outcome, circuit_for
 from qsd_flower.simulation.world import World, blocks_of_labs
 

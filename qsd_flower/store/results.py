@@ -70,7 +70,9 @@ def load_run(folder: str | Path) -> RunResult:
     summary = read_stored(Path(folder) / "summary.json")
     try:
         return msgspec.convert(
-            with_value(summary) | {"out": Path(folder), "summary": summary}, RunResult, dec_hook=_as_is
+            with_value(summary) | {"out": Path(folder), "summary": summary},
+            RunResult,
+            dec_hook=_as_is,
         )
     except msgspec.ValidationError as error:
         raise InputError(f"{folder}: summary.json is not a run's summary: {error}") from None
@@ -78,7 +80,9 @@ def load_run(folder: str | Path) -> RunResult:
 
 def with_value(summary: dict[str, Any]) -> dict[str, Any]:
     """A summary that names no objective is of the least error, whose value is the success."""
-    if "objective" in summary or not isinstance(success := summary.get("success_probability") or {}, dict):
+    if "objective" in summary or not isinstance(
+        success := summary.get("success_probability") or {}, dict
+    ):
         return summary
     value = {f"value_{name}": success.get(name) for name in ("ci95", "std", "median")}
     value |= {"value": success.get("mean"), "optimal_value": summary.get("optimal_success")}

@@ -7,12 +7,12 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.components import Positive, choose
 from qsd_flower.errors import InputError
-from qsd_flower.learning.losses import is_min_error, losses
-from qsd_flower.quantum.objectives.linear import Linear
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.gradients import GRADIENTS, Sample
+from qsd_flower.learning.losses import is_min_error, losses
 from qsd_flower.learning.methods.method import Arrays, Format, Method, Shots, Task
 from qsd_flower.learning.optimizers import MOMENTS, OPTIMIZERS
+from qsd_flower.quantum.objectives.linear import Linear
 
 AUTO = "auto"  # a job replaces it by the gradient that suits its problem
 

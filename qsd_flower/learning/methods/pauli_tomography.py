@@ -1,6 +1,5 @@
 """`method=tomography` in the Pauli bases."""
 
-from functools import partial
 from itertools import product
 
 import numpy as np
@@ -8,6 +7,8 @@ import numpy as np
 from qsd_flower.arrays import Array, chunks, keyed_rng
 from qsd_flower.inference.estimation import estimate_states
 from qsd_flower.learning.batch import Batch
+from qsd_flower.learning.losses import is_min_error, rewarded_states
+from qsd_flower.learning.margin import cautious_effects
 from qsd_flower.learning.methods.descent import random_angles
 from qsd_flower.learning.methods.method import (
     Arrays,
@@ -21,10 +22,8 @@ from qsd_flower.learning.methods.method import (
     target_priors,
 )
 from qsd_flower.learning.methods.noisy_counts import shots_by_setting
-from qsd_flower.learning.methods.noisy_states import states_from_noisy, undepolarised
-from qsd_flower.learning.losses import is_min_error, rewarded_states
-from qsd_flower.learning.margin import ONE_SIDED_Z95, cautious_effects
-from qsd_flower.quantum.designs import pauli_bases
+from qsd_flower.learning.methods.noisy_states import states_from_noisy
+from qsd_flower.learning.methods.pauli_doubt import PauliDoubt
 from qsd_flower.quantum import reach
 from qsd_flower.quantum.circuit import Circuit, Gate
 from qsd_flower.quantum.optimum import optimal_povm
@@ -65,16 +64,9 @@ class PauliTomography(Method):
     def learned(self, task: Task, state: State) -> Learned:
         if "theta" in state:
             return Learned(angles=state["theta"][None])
-        states, priors, gap = _states(task, state), state["priors"], _accuracy(state) / 10
+        states, priors = _states(task, state), state["priors"]
         parts = chunks(len(states), state["counts"][0].size, COUNTS_AT_ONCE)
-        if is_min_error(task.objective):
-            weighted = priors[..., None, None] * states
-            povms = [optimal_povm(weighted[part], gap=gap) for part in parts]
-        else:
-            povms = [
-                cautious_effects(task.objective, states[part], priors[part], partial(_margin, task, state, states, part), gap)
-                for part in parts
-            ]
+        povms = [_effects(task, state, states, part) for part in parts]
         return Learned(povm=np.concatenate(povms), states=states, priors=priors)
 
 
@@ -95,20 +87,14 @@ def _states(task: Task, state: State) -> Array:
     return states / np.trace(states, axis1=2, axis2=3).real.clip(1e-12)[..., None, None]
 
 
-def _margin(task: Task, state: State, states: Array, part: slice, operators: Array) -> Array:
-    """By the variance of the linear inversion, in which each shot counts for a `worth`."""
-    design, counts = pauli_bases(task.qubits), state["counts"][part]
-    bases, size = counts.shape[-2:]
-    padding = [(0, 0), (0, 0), *[(0, size - task.dimension)] * 2]
-    inverted = undepolarised(np.pad(operators, padding).reshape(-1, size, size), task.qubits)
-    worth = design.probabilities(inverted).reshape(counts.shape) / bases
-    shots = state.get("shots", state["counts"].sum(axis=3))[part].clip(0)[..., None]
-    chances = design.probabilities(np.pad(states[part], padding)).reshape(counts.shape)
-    # As in Agresti and Coull's interval, an outcome that was never seen may yet come.
-    chances = (shots * chances + ONE_SIDED_Z95**2 / size) / (shots + ONE_SIDED_Z95**2)
-    squares = (worth - (chances * worth).sum(axis=-1, keepdims=True)) ** 2
-    variance = squares * (chances + state.get("noise", 0) / (shots + 1)) / (shots + 1)
-    return ONE_SIDED_Z95 * np.sqrt(variance.sum(axis=(1, 2, 3)).clip(0))
+def _effects(task: Task, state: State, states: Array, part: slice) -> Array:
+    """For a `part` of the repeats."""
+    priors, states, gap = state["priors"][part], states[part], _accuracy(state) / 10
+    if is_min_error(task.objective):
+        return optimal_povm(priors[..., None, None] * states, gap=gap)
+    shots = state["shots"][part].clip(0) if task.is_private else state["counts"][part].sum(axis=3)
+    doubt = PauliDoubt(task.qubits, states, shots, float(state.get("noise", 0)))
+    return cautious_effects(task.objective, states, priors, doubt.margin, gap, doubt.replicas)
 
 
 def _fitted_angles(task: Task, state: State) -> State:

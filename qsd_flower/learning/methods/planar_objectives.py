@@ -25,7 +25,8 @@ class PlanarObjectives(PlanarTomography):
 
     def _decide(self, task: Task, state: State, shooting: Shooting, replies: Replies) -> State:
         squared, outer = shooting.precision**2, shooting.outer
-        noise = 2 * replies.noise_variance * squared @ outer
+        # Noise enters by two totals, and by the estimate of their shots.
+        noise = 3 * replies.noise_variance * squared @ outer
         moments = np.einsum("rks,rsi,rsj->rkij", squared * shooting.shots.clip(0), outer, outer)
         new = {
             "moments": state.get("moments", 0) + moments,
@@ -67,11 +68,13 @@ def _margin(state: State, operators: Array) -> Array:
     # What the fit's own prior, which alone speaks for an unseen class, leaves open.
     fixed = (pulls * state["noise"]).sum(axis=(1, 2)) + (pull**2).sum(axis=(1, 2))
     direction = pull / (pull * slope).sum(axis=(1, 2), keepdims=True).clip(1e-300)
+    # A fit that was cut at the pure states errs to the mixed side, and the free one does not.
+    free = np.einsum("rkij,rkj->rki", covariance, state["signal"])
     margin = np.zeros(len(slope))
     for _ in range(4):
-        vectors = state["vectors"] + margin[:, None, None] * direction
+        vectors = free + margin[:, None, None] * direction
         vectors /= np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1)
         spread = (np.eye(2) - vectors[..., None] * vectors[..., None, :]).reshape(pulls.shape)
         variance = np.einsum("rki,rkij,rkj->r", pulls, state["moments"], spread)
         margin = ONE_SIDED_Z95 * np.sqrt(fixed + variance.clip(0))
-    return margin
+    return (margin + (slope * (free - state["vectors"])).sum(axis=(1, 2))).clip(0)

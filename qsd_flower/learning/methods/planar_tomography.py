@@ -6,6 +6,7 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.learning.batch import Batch
+from qsd_flower.learning.losses import losses
 from qsd_flower.learning.methods.method import (
     Arrays,
     Format,
@@ -18,7 +19,6 @@ from qsd_flower.learning.methods.method import (
     target_priors,
 )
 from qsd_flower.learning.methods.noisy_counts import shots_by_setting
-from qsd_flower.learning.losses import losses
 from qsd_flower.quantum.bloch import ry_angle
 
 PRIOR_PRECISION = 1.0  # of a Bloch component; it keeps an unseen class maximally mixed

@@ -6,7 +6,6 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
-from qsd_flower.quantum.objectives.linear import Linear
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.methods.method import (
     Arrays,
@@ -20,9 +19,10 @@ from qsd_flower.learning.methods.method import (
 )
 from qsd_flower.learning.methods.noisy_counts import tally_sensitivity
 from qsd_flower.learning.methods.pauli_tomography import PauliTomography
-from qsd_flower.learning.methods.planar_tomography import PlanarTomography
 from qsd_flower.learning.methods.planar_objectives import PlanarObjectives
+from qsd_flower.learning.methods.planar_tomography import PlanarTomography
 from qsd_flower.privacy.noise import Sensitivity
+from qsd_flower.quantum.objectives.linear import Linear
 
 MOST_RELEASES = 10
 

@@ -134,9 +134,7 @@ class _Plots:
                     axis.figure.colorbar(image, cax=axis.inset_axes((1.02, 0, 0.03, 1)))
                 _name_ticks(axis.xaxis, xs)
                 _name_ticks(axis.yaxis, ys)
-                axis.set(
-                    title=f"{self.title}\n{title}".strip(), xlabel=label(x), ylabel=label(y)
-                )
+                axis.set(title=f"{self.title}\n{title}".strip(), xlabel=label(x), ylabel=label(y))
         text = f"{self.title}: the mean at the last round."
         return "Heat map", text + note, self.folder / "heat_map.png"
 

@@ -1,0 +1,59 @@
+"""How far states that were estimated in the Pauli bases may be from the true ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qsd_flower.arrays import Array, keyed_rng
+from qsd_flower.learning.margin import ONE_SIDED_Z95
+from qsd_flower.learning.methods.noisy_states import states_from_noisy, undepolarised
+from qsd_flower.quantum.designs import pauli_bases
+
+REPLICAS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class PauliDoubt:
+    """`states` (repeats, classes, d, d) came from `shots` (repeats, classes, bases).
+
+    Each count had added `noise` of that variance.
+    """
+
+    qubits: int
+    states: Array
+    shots: Array
+    noise: float
+
+    def margin(self, operators: Array) -> Array:
+        """By the variance of the linear inversion, in which each shot counts for a `worth`."""
+        shots, size = self.shots[..., None], 2**self.qubits
+        inverted = undepolarised(self._padded(operators).reshape(-1, size, size), self.qubits)
+        worth = self._by_outcome(inverted) / 3**self.qubits
+        # As in Agresti and Coull's interval, an outcome that was never seen may yet come.
+        chances = (shots * self._chances + ONE_SIDED_Z95**2 / size) / (shots + ONE_SIDED_Z95**2)
+        squares = (worth - (chances * worth).sum(axis=-1, keepdims=True)) ** 2
+        variance = squares * (chances + self.noise / (shots + 1)) / (shots + 1)
+        return ONE_SIDED_Z95 * np.sqrt(variance.sum(axis=(1, 2, 3)))
+
+    def replicas(self) -> list[Array]:
+        """Estimates from other counts that `states` could have given."""
+        rng, expected = keyed_rng(0, "replicas"), self.shots[..., None] * self._chances
+        replicas = []
+        for _ in range(REPLICAS):
+            counts = expected + np.sqrt(expected + self.noise) * rng.normal(size=expected.shape)
+            replicas.append(
+                states_from_noisy(counts, self.shots, self.noise, self.states.shape[-1])
+            )
+        return replicas
+
+    @cached_property
+    def _chances(self) -> Array:
+        return self._by_outcome(self._padded(self.states)).clip(0)
+
+    def _by_outcome(self, operators: Array) -> Array:
+        return pauli_bases(self.qubits).probabilities(operators).reshape(*self.shots.shape, -1)
+
+    def _padded(self, operators: Array) -> Array:
+        spare = 2**self.qubits - operators.shape[-1]
+        return np.pad(operators, [(0, 0), (0, 0), (0, spare), (0, spare)])
