@@ -14,7 +14,7 @@ from qsd_flower.quantum.objectives.linear import Linear
 from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.simulation.evaluator import Trained
 from qsd_flower.simulation.figures import INCONCLUSIVE, LIMITED, VALUE
-from qsd_flower.store.history import History
+from qsd_flower.store.history import DISTANCE, History
 
 ROUNDING = 1e-9
 
@@ -36,6 +36,8 @@ def objective_summary(
     if objective.has_inconclusive:
         summary[INCONCLUSIVE] = _statistics(INCONCLUSIVE, history, result).get("mean")
     notes = _notes_on_reach(job, result, truth, best.effects) if truth and best else []
+    if DISTANCE in scores and truth and np.ptp(truth.priors) > ROUNDING:
+        notes.append("The Helstrom axis is for the declared priors, which this objective ignores.")
     if limit := objective.limit_for(job.declaration.priors):
         reached = _statistics(LIMITED, history, result)
         within = (scores[LIMITED][-1] <= limit.most + ROUNDING).mean() if reached else None

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from federating import federate
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.quantum_info import DensityMatrix, Statevector
 
@@ -41,7 +42,7 @@ def test_a_limit_holds_on_the_true_states(run, words):
     result = run(
         f"objective=error_limit objective.limit=0.1 noise.p=0.1 repeats=200 sync_every=50 {words}"
     )
-    assert 0.88 <= result.limit["share_within"] <= 0.995
+    assert result.limit["share_within"] >= 0.9
     assert 0.7 * result.optimal_value < result.value < result.optimal_value
 
 
@@ -138,3 +139,26 @@ def test_the_objective_is_part_of_a_jobs_identity(run):
     assert identities.of(plain) == identities.of({k: plain[k] for k in plain if k != "objective"})
     assert identities.of(plain) != identities.of(own)
     assert set(own["user_code"]) == set(users_targets(own)) == {"objective"}
+
+
+def test_an_interrupted_run_resumes_with_the_same_figures(run, tmp_path):
+    def stop(row):
+        if row["round"] == 2:
+            raise KeyboardInterrupt
+
+    words = "objective=error_limit repeats=3 sync_every=25"
+    with pytest.raises(KeyboardInterrupt):
+        run(words, out=tmp_path / "cut", on_round=stop)
+    resumed = run(words, out=tmp_path / "cut").rounds
+    assert "limited" in resumed
+    assert resumed.equals(run(words).rounds)
+
+
+def test_masks_change_no_figure(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    masked, plain = (
+        federate("objective=error_limit", f"privacy.masks={masks}")[0][-1].figures
+        for masks in ("true", "false")
+    )
+    assert masked["value"].min() > 0
+    np.testing.assert_allclose(masked["value"], plain["value"])

@@ -7,7 +7,7 @@ import numpy as np
 
 from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.learning.margin import ONE_SIDED_Z95
-from qsd_flower.learning.methods.noisy_states import states_from_noisy, undepolarised
+from qsd_flower.learning.methods.noisy_states import undepolarised
 from qsd_flower.quantum.designs import pauli_bases
 
 REPLICAS = 3
@@ -36,16 +36,13 @@ class PauliDoubt:
         variance = squares * (chances + self.noise / (shots + 1)) / (shots + 1)
         return ONE_SIDED_Z95 * np.sqrt(variance.sum(axis=(1, 2, 3)))
 
-    def replicas(self) -> list[Array]:
-        """Estimates from other counts that `states` could have given."""
-        rng, expected = keyed_rng(0, "replicas"), self.shots[..., None] * self._chances
-        replicas = []
-        for _ in range(REPLICAS):
-            counts = expected + np.sqrt(expected + self.noise) * rng.normal(size=expected.shape)
-            replicas.append(
-                states_from_noisy(counts, self.shots, self.noise, self.states.shape[-1])
-            )
-        return replicas
+    def other_counts(self) -> Array:
+        """A few that `states` could have given: (replicas, repeats, classes, bases, outcomes)."""
+        rng, chances = keyed_rng(0, "replicas"), self._chances
+        chances = chances / chances.sum(axis=-1, keepdims=True).clip(1e-300)
+        shape = (REPLICAS, *self.shots.shape)
+        counts = rng.multinomial(self.shots.round().astype(int), chances, shape)
+        return counts + rng.normal(0, self.noise**0.5, counts.shape)
 
     @cached_property
     def _chances(self) -> Array:

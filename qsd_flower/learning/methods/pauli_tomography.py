@@ -94,7 +94,12 @@ def _effects(task: Task, state: State, states: Array, part: slice) -> Array:
         return optimal_povm(priors[..., None, None] * states, gap=gap)
     shots = state["shots"][part].clip(0) if task.is_private else state["counts"][part].sum(axis=3)
     doubt = PauliDoubt(task.qubits, states, shots, float(state.get("noise", 0)))
-    return cautious_effects(task.objective, states, priors, doubt.margin, gap, doubt.replicas)
+
+    def replicas() -> list[Array]:
+        others = (state | {"counts": counts, "shots": shots} for counts in doubt.other_counts())
+        return [_states(task, other) for other in others]
+
+    return cautious_effects(task.objective, states, priors, doubt.margin, gap, replicas)
 
 
 def _fitted_angles(task: Task, state: State) -> State:
