@@ -47,7 +47,9 @@ def cautious_effects(
         )
         for one in replicas()
     ]
-    widening = 1 + np.mean(optimism or [np.zeros(())], axis=0).clip(0) / margin_of(effects).clip(1e-9)
+    widening = 1 + np.mean(optimism or [np.zeros(())], axis=0).clip(0) / margin_of(effects).clip(
+        1e-9
+    )
     best, record = effects.copy(), np.full(len(states), -np.inf)
     for left in reversed(range(SOLVES)):
         estimate = limit.of(confusion_of(effects, states))
