@@ -7,6 +7,8 @@ import numpy as np
 from qsd_flower.arrays import Array, chunks, keyed_rng
 from qsd_flower.inference.estimation import estimate_states
 from qsd_flower.learning.batch import Batch
+from qsd_flower.learning.losses import is_min_error, rewarded_states
+from qsd_flower.learning.margin import cautious_effects
 from qsd_flower.learning.methods.descent import random_angles
 from qsd_flower.learning.methods.method import (
     Arrays,
@@ -21,6 +23,7 @@ from qsd_flower.learning.methods.method import (
 )
 from qsd_flower.learning.methods.noisy_counts import shots_by_setting
 from qsd_flower.learning.methods.noisy_states import states_from_noisy
+from qsd_flower.learning.methods.pauli_doubt import PauliDoubt
 from qsd_flower.quantum import reach
 from qsd_flower.quantum.circuit import Circuit, Gate
 from qsd_flower.quantum.optimum import optimal_povm
@@ -61,11 +64,9 @@ class PauliTomography(Method):
     def learned(self, task: Task, state: State) -> Learned:
         if "theta" in state:
             return Learned(angles=state["theta"][None])
-        states, priors, gap = _states(task, state), state["priors"], _accuracy(state) / 10
+        states, priors = _states(task, state), state["priors"]
         parts = chunks(len(states), state["counts"][0].size, COUNTS_AT_ONCE)
-        povms = [
-            optimal_povm(priors[part, :, None, None] * states[part], gap=gap) for part in parts
-        ]
+        povms = [_effects(task, state, states, part) for part in parts]
         return Learned(povm=np.concatenate(povms), states=states, priors=priors)
 
 
@@ -86,6 +87,21 @@ def _states(task: Task, state: State) -> Array:
     return states / np.trace(states, axis1=2, axis2=3).real.clip(1e-12)[..., None, None]
 
 
+def _effects(task: Task, state: State, states: Array, part: slice) -> Array:
+    """For a `part` of the repeats."""
+    priors, states, gap = state["priors"][part], states[part], _accuracy(state) / 10
+    if is_min_error(task.objective):
+        return optimal_povm(priors[..., None, None] * states, gap=gap)
+    shots = state["shots"][part].clip(0) if task.is_private else state["counts"][part].sum(axis=3)
+    doubt = PauliDoubt(task.qubits, states, shots, float(state.get("noise", 0)))
+
+    def replicas() -> list[Array]:
+        others = (state | {"counts": counts, "shots": shots} for counts in doubt.other_counts())
+        return [_states(task, other) for other in others]
+
+    return cautious_effects(task.objective, states, priors, doubt.margin, gap, replicas)
+
+
 def _fitted_angles(task: Task, state: State) -> State:
     """An ascent from the last round's angles; in the first and last, from random ones too."""
     done = int(state.get("fits", 0)) + 1
@@ -93,7 +109,7 @@ def _fitted_angles(task: Task, state: State) -> State:
     starts = random_angles((tries, *task.angles_shape), keyed_rng(0, "starts", round_=done))
     if "theta" in state:
         starts = np.concatenate([state["theta"][None], starts])
-    weighted = state["priors"][..., None, None] * _states(task, state)
+    weighted = rewarded_states(task.objective, _states(task, state), state["priors"])
     tolerance = 2 * _accuracy(state)
     theta, _ = reach.best_angles(task.circuit, weighted, starts, tolerance=tolerance)
     return {"theta": theta, "fits": np.array(done)}
