@@ -10,6 +10,7 @@ import msgspec
 from qsd_flower.api.fit_settings import FitSettings, fit_settings
 from qsd_flower.api.labs import Calibrations, Lab, Setups, Source, each_lab, load_tables
 from qsd_flower.api.score import Score, score_summary
+from qsd_flower.api.tradeoff import tradeoff_note
 from qsd_flower.errors import InputError
 from qsd_flower.federation.order import Collected
 from qsd_flower.federation.runtime import LabFiles
@@ -101,7 +102,15 @@ def fit(
         assessment, load_setup(sources[0].setup if sources else None).plates, progress
     )
     summary = msgspec.to_builtins(_summary(collected, assessment, measurement, tables, chosen.seed))
-    folder = _save(out, measurement, summary)
+    tradeoff = tradeoff_note(
+        assessment.objective,
+        assessment.states,
+        assessment.priors,
+        summary,
+        line="Optimum on the estimated states",
+        dot="Held out",
+    )
+    folder = _save(out, measurement, summary, tradeoff)
     held_out = assessment.held_out
     return FitResult(
         held_out.success, held_out.ci95, summary, assessment.in_sample, measurement, folder
@@ -202,10 +211,12 @@ def _summary(
     )
 
 
-def _save(out: str | Path | None, measurement: Measurement, summary: dict[str, Any]) -> Path:
+def _save(
+    out: str | Path | None, measurement: Measurement, summary: dict[str, Any], notes: dict[str, Any]
+) -> Path:
     folder = make_folder(out)
     with drafting(folder, "fit", FIT_FILES) as draft:
-        measurement.save(draft.folder)
+        measurement.save(draft.folder, **notes)
         write_json(draft.folder / "summary.json", summary)
         draft.deliver()
         report(folder)

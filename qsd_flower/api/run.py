@@ -123,8 +123,11 @@ def execute(
         raise
     if alone:
         from qsd_flower.reporting.plots.convergence import draw_run
+        from qsd_flower.reporting.plots.tradeoff import draw_tradeoff
 
         draw_run(folder, summary)
+        if "objective" in summary:
+            draw_tradeoff(folder)
     write_json(folder / "summary.json", summary)
     shutil.rmtree(checkpoint)
 

@@ -47,6 +47,8 @@ def summarise(job: Job, history: History, result: Trained) -> dict[str, Any]:
     }
     if vector is not None and bloch.lies_in_ry_plane(vector):
         summary["helstrom_angle"] = float(bloch.ry_angle(vector[0], vector[2]))
+    if limits and (receiver := job.receiver):
+        summary["receiver"] = receiver._asdict()
     if job.task.is_private:
         summary["privacy"] = _spent(job)
     notes = job.protocol.learner.caveats(job.task)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from qsd_flower.api.objective_words import read_words
+from qsd_flower.api.tradeoff import tradeoff_note
 from qsd_flower.arrays import Array
 from qsd_flower.quantum import optimum
 from qsd_flower.quantum.ensemble import Ensemble
@@ -122,9 +123,13 @@ def solve(
 
         with drafting(folder := make_folder(out), "solve", MEASUREMENT_FILES) as draft:
             solution = replace(solution, measurement=solution.measurement.with_circuit(progress))
-            solution.measurement.save(draft.folder, **solution.figures())
+            known, figures = solution.ensemble, solution.figures()
+            tradeoff = tradeoff_note(
+                goal, known.states, known.priors, figures, line="Optimum", dot="This measurement"
+            )
+            solution.measurement.save(draft.folder, **figures, **tradeoff)
             draft.deliver()
-            if type(goal) is not MinError:
+            if tradeoff:
                 from qsd_flower.reporting.plots.tradeoff import draw_tradeoff
 
                 draw_tradeoff(folder)

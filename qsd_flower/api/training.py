@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from qsd_flower.api.run_summary import summarise
+from qsd_flower.api.tradeoff import tradeoff_note
 from qsd_flower.arrays import Array
 from qsd_flower.config.settings import RunSettings
 from qsd_flower.federation.job import Job
@@ -60,16 +61,27 @@ def train_and_store(
     success = result.success_probability
     if success is None and figures:
         success = figures.success_probability
+    summary, tradeoff = summarise(job, history, result), {}
+    if alone and result.knows_states and (truth := job.scored_ensemble):
+        tradeoff = tradeoff_note(
+            job.task.objective,
+            truth.states,
+            truth.priors,
+            summary,
+            line="Optimum",
+            dot="Learned, mean over repeats",
+        )
     measurement.save(
         folder,
         repeat=0,
         client=None if job.protocol.learner.is_federated else 0,
         success_probability=success,
+        **tradeoff,
     )
     if result.axes is not None:
         axes = [dict(zip("xyz", axis, strict=True)) for axis in result.axes.tolist()]
         write_table(folder / "axes.csv", axes)
-    return summarise(job, history, result) | {"circuit": figures.headline() if figures else None}
+    return summary | {"circuit": figures.headline() if figures else None}
 
 
 def _measurement(job: Job, result: Trained, *, with_search: bool) -> Measurement:

@@ -23,7 +23,7 @@ from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.noise import Depolarizing, noise_of_clients
 from qsd_flower.quantum.objectives.linear import MIN_ERROR
 from qsd_flower.quantum.objectives.objective import Objective
-from qsd_flower.quantum.problems import Declaration, Problem
+from qsd_flower.quantum.problems import Declaration, Problem, Receiver
 from qsd_flower.simulation.faults import Faults
 from qsd_flower.simulation.world import Population, Preparation, Seed, Sigma, World
 
@@ -94,6 +94,14 @@ class Job(Settings, tag=True):
     @cached_property
     def declaration(self) -> Declaration:
         return build(self.problem, Problem, "problem").declaration()
+
+    @property
+    def receiver(self) -> Receiver | None:
+        """The problem's usual one, if noise has left the scored states as they are."""
+        scored, states = self.scored_ensemble, self.declaration.states
+        if scored is None or states is None or not np.allclose(scored.states, states):
+            return None
+        return build(self.problem, Problem, "problem").receiver()
 
     @property
     def test_shots_planned(self) -> int:

@@ -65,6 +65,10 @@ def circuit_rows(circuit: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     return rows
 
 
+def receiver_rows(receiver: Mapping[str, Any] | None) -> list[tuple[str, str]]:
+    return [(f"{receiver['title']} limit", f"{receiver['success']:.4f}")] if receiver else []
+
+
 def privacy_spent(summary: Mapping[str, Any]) -> str | None:
     if not (spent := summary.get("privacy")):
         return None
@@ -99,6 +103,7 @@ def describe_run(result: "RunResult") -> str:
     rows += [
         (summary.get("value_title", "Success"), text),
         *_run_limit_rows(result),
+        *receiver_rows(summary.get("receiver")),
         ("Shots", f"{result.shots:,.0f} per repeat, {summary['repeats']:,} repeats"),
         *([("Privacy", spent)] if (spent := privacy_spent(summary)) else []),
         *(circuit_rows(circuit) if circuit and circuit["origin"] != "training" else []),

@@ -78,6 +78,8 @@ def _contents(folder: Path) -> tuple[str, list[Section]]:
 def _tradeoff(folder: Path) -> list[Section]:
     from qsd_flower.reporting.plots.tradeoff import draw_tradeoff
 
+    if not (path := folder / "summary.json").exists() or "objective" not in read_stored(path):
+        return []
     text = "The line is the best that any measurement reaches at each limit."
     return [Section("Trade-off", text, drawn)] if (drawn := draw_tradeoff(folder)) else []
 

@@ -89,7 +89,7 @@ def test_glob_sweeps_a_groups_options(show):
     names = [job["method"]["name"] for job in show("-m", "method=glob(fed*)")]
     assert {"fed2", "fedavg"} <= set(names) and "local" not in names
     problems = show("-m", "problem=glob(*,exclude=b*)")
-    assert [job["problem"]["name"][0] for job in problems] == ["t", "t", "t", "z"]
+    assert [job["problem"]["name"][0] for job in problems] == ["p", "t", "t", "t", "z"]
 
 
 @pytest.mark.parametrize(
