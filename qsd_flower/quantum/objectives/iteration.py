@@ -15,9 +15,9 @@ from qsd_flower.quantum.optimum import nearest_isometry
 
 MEMORY = 10
 SEED = 10.0
-# Momentum keeps away from false fixed points, and Anderson's method ends sooner; they take turns.
-CYCLE = 60
-CHECK_AT_LEAST_EVERY = 30
+# Momentum keeps away from false fixed points, and Anderson's method ends sooner. A period
+# without progress goes back to momentum.
+PERIOD = 30
 # Up to this dimension the interior-point method is as quick.
 SMALL = 4
 
@@ -49,7 +49,7 @@ def iterate(
     point = origin = np.concatenate([start.reshape(batch, -1).view(float), prices], axis=1)
     extrapolate: _Momentum | _Anderson = _Momentum(point, answers)
     best = None
-    due, checked = np.full(batch, 100 * gap), 0
+    due, earlier, restarted = np.full(batch, 100 * gap), np.full(batch, np.inf), 0
     for step in range(1, step_budget(answers, size) + 1):
         factors, state = point[:, :-answers].view(complex).reshape(shape), point[:, -answers:]
         pushed = 0 if fixed is None else factors @ fixed
@@ -65,21 +65,21 @@ def iterate(
         image = np.concatenate([stepped.reshape(batch, -1).view(float), state], axis=1)
         residual = np.linalg.norm(image - point, axis=1)
         point = extrapolate(point, image)
-        if step % CYCLE == momentum_steps:
+        if step == restarted + momentum_steps:
             extrapolate = _Anderson(point.shape)
-        elif step % CYCLE == 0:
-            # A direction that an effect has lost needs a seed to grow back from.
-            point = (
-                image + (SEED * np.sqrt(best.gap)).clip(0, 0.3)[:, None] * origin if best else image
-            )
-            extrapolate = _Momentum(point, answers)
-        if (residual < due).all() or step >= checked + CHECK_AT_LEAST_EVERY:
+        if (residual < due).all() or step % PERIOD == 0:
             exact = nearest_isometry(tall).reshape(shape)
             found = certify(dagger(exact) @ exact, prices)
-            best, checked = closer(best, found) if best else found, step
+            best = closer(best, found) if best else found
             if (best.gap <= gap).all():
                 break
             due = np.where(best.gap <= gap, np.inf, 0.8 * residual * gap / found.gap.clip(gap))
+            if step % PERIOD == 0:
+                stalled, earlier = found.gap > np.maximum(earlier / 2, gap), found.gap
+                if stalled.any() and step >= restarted + 2 * PERIOD:
+                    # A direction that an effect has lost needs a seed to grow back from.
+                    point = image + (SEED * np.sqrt(best.gap)).clip(0, 0.3)[:, None] * origin
+                    extrapolate, restarted = _Momentum(point, answers), step
     assert best is not None
     return best
 
