@@ -54,7 +54,7 @@ def compile_objective(
             choices = list(cautious_answers(judge, chances, joint.argmax(axis=1)))
             for answers in [*choices[:-1][:3], choices[-1]]:
                 offsets = np.zeros(model.size)
-                if not isinstance(objective, Linear):
+                if not isinstance(objective, Linear) and (not limit or limit.most):
                     offsets = tune(model, model.size, judge, answers)
                 score, candidate = model.judged(offsets, judge, answers)
                 if score > best.get(len(draft.pairs), (floor,))[0]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count
 
 import numpy as np
 
@@ -48,6 +49,13 @@ def tune(model: Model, size: int, judge: Judge, answers: Array) -> Array:
         "fun": lambda point: margins(point.tobytes())[0],
         "jac": lambda point: margins(point.tobytes())[1],
     }
+    steps = count(1)
+
+    def give_up_if_stuck(_point: Array) -> None:
+        """Where the limit is out of reach, every line search fails, at great length."""
+        if margins.cache_info().misses > 20 + 2 * next(steps):
+            raise StopIteration
+
     options = {"maxiter": 80 if size < 150 else 25, "ftol": 1e-10}
     point = minimize(
         lambda point: (-point[-1], -last),
@@ -56,6 +64,7 @@ def tune(model: Model, size: int, judge: Judge, answers: Array) -> Array:
         method="SLSQP",
         constraints=bounded,
         options=options,
+        callback=give_up_if_stuck,
     ).x
     point = np.nan_to_num(point, posinf=0, neginf=0)
     for _ in range(6 if limit else 0):  # Newton's steps to just inside the limit
