@@ -23,6 +23,7 @@ class Progress(NamedTuple):
     round: int
     state: dict[str, np.ndarray]
     shots: np.ndarray
+    memory: dict[str, np.ndarray] = {}  # noqa: RUF012
 
 
 class Knowledge(NamedTuple):

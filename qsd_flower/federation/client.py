@@ -12,7 +12,8 @@ from qsd_flower.devices.device import Device, SimulatedDevice
 from qsd_flower.devices.meter import Meter
 from qsd_flower.errors import QsdError, Refusal
 from qsd_flower.federation.bench import Bench
-from qsd_flower.federation.messages import Briefing, Introduction, Needs
+from qsd_flower.federation.memory import Memory
+from qsd_flower.federation.messages import MEMORY, Briefing, Introduction, Needs
 from qsd_flower.federation.policy import LabPolicy
 from qsd_flower.federation.trial import TEST, Trial, trial_noise
 from qsd_flower.federation.wire import pack, unpack
@@ -65,6 +66,7 @@ class LabClient(NumPyClient):
             has_own_states=has_own_states,
             samples=None if self.protocol.task.is_private else policy.samples,
             is_hosted=policy.is_hosted,
+            keeps_memory=not policy.shares(is_simulated=self.is_simulated),
             terms=policy.terms(is_simulated=self.is_simulated),
         )
         return {"introduction": pack(introduction)}
@@ -76,9 +78,11 @@ class LabClient(NumPyClient):
         bench = self._bench_for(config)
         batch, measure, meter = bench.open_round(config["server-round"], config.get("labs"))
         noise = self.protocol.noise(config.get("shares", 1))
+        memory = self.memory(config, batch.labs)
         if batch.steps:
             received = dict(zip(config["names"], parameters, strict=True))
-            reply, shots = self._train(batch, measure, meter, received)
+            reply, shots = self._train(batch, measure, meter, received | memory)
+            memory = {name: reply.pop(name) for name in memory}
         elif noise:
             reply = self.protocol.blank_reply(batch.labs)
         else:
@@ -91,7 +95,12 @@ class LabClient(NumPyClient):
             samples = int(steps_in_round(planned, protocol.sync_every, batch.round).sum())
             shots = np.full(protocol.repeats, samples * protocol.learner.most_shots(protocol.task))
         report = {"names": list(reply), "shots": shots.astype("<u8", copy=False).tobytes()}
-        return list(reply.values()), samples, report
+        return list(reply.values()), samples, report | ({MEMORY: pack(memory)} if memory else {})
+
+    def memory(self, config: dict[str, Any], labs: int = 1) -> Arrays:
+        if MEMORY in config:
+            return unpack(config[MEMORY], Memory)
+        return self.protocol.learner.fresh_memory(self.protocol.task, labs)
 
     def test(self, config: dict[str, Any]) -> Arrays:
         """The tally of the returned circuits, on this lab's share of fresh shots."""

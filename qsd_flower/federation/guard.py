@@ -11,7 +11,7 @@ from flwr.app import ConfigRecord, Context, Message, MessageType, MetricRecord, 
 
 from qsd_flower.devices.journal import Journal
 from qsd_flower.errors import Refusal
-from qsd_flower.federation.messages import ARRAYS, CONFIG, COUNTS, MASKS, METRICS, topic_of
+from qsd_flower.federation.messages import ARRAYS, CONFIG, COUNTS, MASKS, MEMORY, METRICS, topic_of
 from qsd_flower.federation.policy import LabPolicy
 from qsd_flower.federation.waiting import lab_names
 from qsd_flower.federation.wire import from_record, pack, to_record, unpack
@@ -92,6 +92,9 @@ class Guard:
             if release.shares > 1:
                 raise Refusal("with no mask, a lab must add all of the noise")
         self._due(session, release.spent)
+        keeps_memory = not self.policy.shares(is_simulated=is_simulated)
+        if keeps_memory:
+            self._recall(session)
         if not (is_masked or release.spent):
             return produce()
         reply = self._once(session, release, produce)
@@ -100,7 +103,10 @@ class Guard:
             # A leading 1 lets the server tell that the masks have cancelled.
             words = np.append(np.uint64(1), encode(arrays, len(member.open_sum.group.cards)))
             masked = member.mask(words, unpack(self.config[MASKS], Offers), session.given.topic)
-            reply = Message(RecordDict({ARRAYS: to_record({MASKS: masked})}), reply_to=self.message)
+            content = RecordDict({ARRAYS: to_record({MASKS: masked})})
+            if not keeps_memory and (memory := session.given.records[2].get(MEMORY)):
+                content[CONFIG] = ConfigRecord({MEMORY: memory})
+            reply = Message(content, reply_to=self.message)
         self._save(session)
         return reply
 
@@ -113,6 +119,13 @@ class Guard:
             self._save(session)
         record = ConfigRecord({MASKS: session.last[1]})
         return Message(RecordDict({CONFIG: record}), reply_to=self.message)
+
+    def _recall(self, session: _Session) -> None:
+        """Put the lab's own memory into the request, in place of any that the server made up."""
+        told = self.message.content.config_records[CONFIG]
+        told.pop(MEMORY, None)
+        if memory := session.given.records[2].get(MEMORY):
+            told[MEMORY] = memory
 
     def _advance(self, session: _Session, stage: Stage) -> Any:
         member, given = session.member, session.given

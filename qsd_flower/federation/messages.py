@@ -15,6 +15,7 @@ from qsd_flower.simulation.world import Population, Preparation, World
 
 ARRAYS, CONFIG, METRICS, SAMPLES = "arrays", "config", "metrics", "num-examples"  # FedAvg's keys
 COUNTS = "counts"  # the action of the messages of a fit
+MEMORY = "memory"  # the key of what a lab keeps from round to round
 MASKS = "masks"  # the action, and the key, of all that belongs to secure aggregation
 Needs = Literal["nothing", "population", "states"]
 
@@ -26,6 +27,7 @@ class Introduction(Settings):
     labels. For a fit, a lab gives the `outline` of its counts. It has `samples` at most.
 
     A lab that `is_hosted` by the caller needs no masks; any other joins sums on its `terms`.
+    Unless it `keeps_memory` to itself, the server holds that, and so can score and resume it.
     """
 
     labs: list[int]
@@ -38,6 +40,7 @@ class Introduction(Settings):
     sample_shots: SampleShots = 1
     samples: int | None = None
     is_hosted: bool = False
+    keeps_memory: bool = False
     terms: Terms = field(default_factory=Terms)
 
 
@@ -62,6 +65,8 @@ def introduction_for(greeting: Message, properties: dict[str, Any]) -> Message:
 
 def topic_of(request: Message) -> bytes:
     """A digest of all that must be alike in the requests behind one sum."""
-    told = {k: v for k, v in request.content[CONFIG].items() if k not in (MASKS, "briefing")}
+    told = {
+        k: v for k, v in request.content[CONFIG].items() if k not in (MASKS, MEMORY, "briefing")
+    }
     arrays = {name: one.data for name, one in request.content.array_records.get(ARRAYS, {}).items()}
     return digest(request.metadata.message_type, told, arrays)

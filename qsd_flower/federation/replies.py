@@ -8,7 +8,7 @@ from flwr.app import Message
 
 from qsd_flower.arrays import Array
 from qsd_flower.errors import FederationError, one_line
-from qsd_flower.federation.messages import ARRAYS, CONFIG, METRICS, SAMPLES
+from qsd_flower.federation.messages import ARRAYS, CONFIG, MEMORY, METRICS, SAMPLES
 from qsd_flower.federation.order import Emit, Notice
 from qsd_flower.federation.waiting import lab_names
 from qsd_flower.federation.wire import from_record
@@ -82,6 +82,7 @@ class RoundReply(NamedTuple):
     steps: int
     arrays: Arrays
     shots: Array | int
+    memory: bytes | None = None
 
 
 def read_round(message: Message, protocol: Protocol, labs: list[int], steps: int) -> RoundReply:
@@ -98,7 +99,7 @@ def read_round(message: Message, protocol: Protocol, labs: list[int], steps: int
     report: Any = message.content[CONFIG]
     shots = np.frombuffer(report["shots"], "<u8").reshape(protocol.repeats)
     check_values(shots)
-    return RoundReply(labs, samples // len(labs), arrays, shots)
+    return RoundReply(labs, samples // len(labs), arrays, shots, report.get(MEMORY))
 
 
 def raise_its_error(message: Message) -> None:

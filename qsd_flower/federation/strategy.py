@@ -11,7 +11,8 @@ from flwr.serverapp.strategy import FedAvg
 
 from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.errors import FederationError, QsdError
-from qsd_flower.federation.messages import ARRAYS, CONFIG, SAMPLES, briefing_for
+from qsd_flower.federation.memory import memory_for, remember
+from qsd_flower.federation.messages import ARRAYS, CONFIG, MEMORY, SAMPLES, briefing_for
 from qsd_flower.federation.notices import REAL_SHOTS_BEGIN
 from qsd_flower.federation.order import Notice, Train
 from qsd_flower.federation.replies import SHOTS, Inbox, RoundReply, read_round
@@ -19,7 +20,7 @@ from qsd_flower.federation.roster import Roster, lab_names
 from qsd_flower.federation.schedule import Schedule, enough
 from qsd_flower.federation.summing import Adder
 from qsd_flower.federation.wire import from_record, pack, to_record
-from qsd_flower.learning.methods.method import Arrays, Format, Replies
+from qsd_flower.learning.methods.method import Arrays, Format, Learned, Replies
 from qsd_flower.learning.protocol import steps_in_round
 from qsd_flower.privacy.fixed_point import exact_total
 
@@ -28,7 +29,7 @@ class MeasurementFedAvg(FedAvg):
     """Asks labs by name, drops replies that are unfit, and aggregates the rest in lab order.
 
     Flower's global arrays are the method's instructions, so Flower's wrappers act on what the labs
-    get. `round`, `state` and `shots` are all that a checkpoint needs.
+    get. `round`, `state`, `shots` and the labs' `memory` are all that a checkpoint needs.
     """
 
     def __init__(self, order: Train, roster: Roster) -> None:
@@ -44,6 +45,7 @@ class MeasurementFedAvg(FedAvg):
         self.round = 0
         self.state = self.method.start(self.task, keyed_rng(population.seed, "server"))
         self.shots: Array = np.zeros(self.task.repeats, np.uint64)
+        self.memory = self.method.fresh_memory(self.task, self.task.clients)
         self.took_part = np.zeros(0, int)
         self.adder = Adder(roster, order.patience)
         self._inbox = Inbox("", [], 0, roster.emit)
@@ -65,6 +67,19 @@ class MeasurementFedAvg(FedAvg):
             )
         self._each_own = any(len(array) > 1 for array in arrays.values())
         return to_record(arrays)
+
+    @property
+    def sees_what_is_learned(self) -> bool:
+        """It does not if labs have personal measurements, and one keeps its memory."""
+        nodes = self.roster.introductions.values()
+        return not (self.method.is_personal and any(node.keeps_memory for node in nodes))
+
+    def learned(self) -> Learned:
+        """Each lab's own measurement if that can be seen, and else the common one."""
+        if self.method.is_personal and self.sees_what_is_learned:
+            received = self.method.instruct(self.task, self.state) | self.memory
+            return self.method.personal(self.task, received)
+        return self.method.learned(self.task, self.state)
 
     @property
     def is_masked(self) -> bool:
@@ -131,6 +146,8 @@ class MeasurementFedAvg(FedAvg):
         told |= {"server-round": self.round, "shares": self._shares}
         if len(labs) < len(self.roster.introductions[node].labs):
             told["labs"] = labs
+        if self.memory and not self.roster.introductions[node].keeps_memory:
+            told[MEMORY] = memory_for(self.memory, labs)
         own = {name: array[labs] if len(array) > 1 else array for name, array in whole.items()}
         arrays = to_record(own) if own else self._arrays
         content = RecordDict({ARRAYS: arrays, CONFIG: ConfigRecord(told)})
@@ -152,6 +169,8 @@ class MeasurementFedAvg(FedAvg):
             used := sorted((one for one in accepted if one.steps), key=lambda one: one.labs[0])
         ):
             return None
+        for reply in used if self.memory else ():
+            remember(self.memory, reply.labs, reply.memory or pack({}))
         replies, shots = _join(used), np.asarray(sum(reply.shots for reply in used))
         if not self.method.adds(self.task):
             return replies, shots
@@ -174,6 +193,8 @@ class MeasurementFedAvg(FedAvg):
             step=self.round,
             shares=self._shares,
         )
+        for lab, memory in total.memories.items():
+            remember(self.memory, [lab], memory)
         shots = total.arrays.pop(SHOTS).astype(np.uint64)
         samples = np.array(list(map(self._steps, total.labs)))
         return self._added(np.array(total.labs), samples, total.arrays), shots

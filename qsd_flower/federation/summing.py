@@ -1,7 +1,8 @@
 """The server's side of secure aggregation: it relays keys, and learns one sum."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from flwr.app import ConfigRecord, Message, MessageType, RecordDict
 
 from qsd_flower.arrays import Array
 from qsd_flower.errors import FederationError
-from qsd_flower.federation.messages import ARRAYS, CONFIG, MASKS, topic_of
+from qsd_flower.federation.messages import ARRAYS, CONFIG, MASKS, MEMORY, topic_of
 from qsd_flower.federation.order import Patience
 from qsd_flower.federation.replies import Inbox
 from qsd_flower.federation.roster import Roster, lab_names
@@ -23,8 +24,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Total:
+    """With the `memories` of the labs that share theirs."""
+
     labs: list[int]
     arrays: Arrays
+    memories: dict[int, bytes] = field(default_factory=dict)
 
 
 class Adder:
@@ -59,7 +63,8 @@ class Adder:
                 sealed = {sender: offer.sealed[lab] for sender, offer in offers.items()}
                 message.content[CONFIG][MASKS] = pack(Offers(keys, sealed))  # type: ignore[assignment]
             topic, size = topic_of(requests[group.labs[0]]), 1 + fixed_point.length(layout)
-            masked = self._trip(requests, inbox, lambda reply, size=size: _words(reply, size))  # type: ignore[misc]
+            replies = self._trip(requests, inbox, partial(_masked_reply, size=size))
+            masked = {lab: words for lab, (words, _) in replies.items()}
             inbox.require(labs := sorted(masked))
             if len(labs) >= group.threshold:  # otherwise those who are left begin again
                 break
@@ -67,7 +72,8 @@ class Adder:
         if words[0] != len(labs):
             raise FederationError(f"{inbox.place}: the masks do not cancel, so a lab is faulty")
         inbox.close(labs)
-        return Total(labs, fixed_point.decode(words[1:], layout))
+        memories = {lab: memory for lab, (_, memory) in replies.items() if memory}
+        return Total(labs, fixed_point.decode(words[1:], layout), memories)
 
     def _greet(self, labs: Collection[int], step: int, inbox: Inbox) -> list[int]:
         """The labs whose cards are known. A step that is resumed must have its old survivors."""
@@ -166,8 +172,8 @@ def _fits(offer: Offer, group: Group) -> bool:
     return offer.sealed.keys() == group.cards.keys()
 
 
-def _words(reply: Message, size: int) -> Array:
+def _masked_reply(reply: Message, size: int) -> tuple[Array, Any]:
     words = from_record(reply.content.array_records[ARRAYS])[MASKS]
     if (words.shape, words.dtype) != ((size,), np.uint64):
         raise FederationError(f"it must be {size:,} masked words")
-    return words
+    return words, reply.content.config_records.get(CONFIG, ConfigRecord()).get(MEMORY)

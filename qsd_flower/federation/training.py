@@ -36,7 +36,7 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
     roster, method, task = strategy.roster, strategy.method, strategy.task
     quorum = order.patience.start_quorum
     if memory := checkpoint.load(method):
-        strategy.round, strategy.state, strategy.shots = memory.strategy
+        strategy.round, strategy.state, strategy.shots, strategy.memory = memory.strategy
         evaluator.seen, evaluator.knows_data = memory.evaluator
         quorum = order.patience.quorum
         emit(Notice(f"resuming after round {strategy.round}"))
@@ -46,16 +46,16 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
     roster.gather(range(order.clients), enough(quorum, order.clients), hope_for_all=True)
     _tell_of_refused_faults(order, roster)
     latest = None
-    _note_devices(evaluator, roster)
+    _note_devices(evaluator, strategy)
 
     def evaluate(server_round: int, _arrays: ArrayRecord) -> None:
         nonlocal latest
         if not server_round:
             return
-        _note_devices(evaluator, roster)
-        latest = method.learned(task, strategy.state)
+        _note_devices(evaluator, strategy)
+        latest = strategy.learned()
         scores = evaluator.score(strategy.round, strategy.took_part, latest, strategy.shots)
-        progress = Progress(strategy.round, strategy.state, strategy.shots)
+        progress = Progress(strategy.round, strategy.state, strategy.shots, strategy.memory)
         knowledge = Knowledge(evaluator.seen, evaluator.knows_data)
         checkpoint.save(
             scores, progress, knowledge, free=evaluator.is_exact and not strategy.is_masked
@@ -75,7 +75,7 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
     except BaseException:
         checkpoint.flush()
         raise
-    learned = latest or method.learned(task, strategy.state)
+    learned = latest or strategy.learned()
     result = evaluator.describe(learned)
     if not evaluator.is_exact:
         checkpoint.flush()
@@ -86,11 +86,11 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
     return result
 
 
-def _note_devices(evaluator: Evaluator, roster: Roster) -> None:
-    nodes = roster.introductions.values()
+def _note_devices(evaluator: Evaluator, strategy: MeasurementFedAvg) -> None:
+    nodes = strategy.roster.introductions.values()
     evaluator.knows_data &= not any(node.has_own_data for node in nodes)
     evaluator.note_devices(
-        are_exact=all(node.is_exact for node in nodes),
+        are_exact=strategy.sees_what_is_learned and all(node.is_exact for node in nodes),
         are_told_states=all(node.needs == "states" and not node.has_own_states for node in nodes),
     )
 

@@ -123,7 +123,7 @@ class Evaluator:
     def score(self, round_: int, labs: Array, learned: Learned, shots: Array) -> Scores:
         self._check(learned)
         self._count_samples(round_, labs)
-        learners = 1 if learned.angles is None else len(learned.angles)
+        learners = learned.learners
         success, distance = np.zeros((2, learners * self.protocol.repeats))
         figures: dict[str, list[Array]] = defaultdict(list)
         size = 2**self.circuit.qubits * self.protocol.dimension**2
@@ -157,6 +157,7 @@ class Evaluator:
         return scores
 
     def describe(self, learned: Learned) -> Trained:
+        learned = learned.of(0)
         povms = self._povms(learned, slice(min(AXES_KEPT, self.protocol.repeats)))
         exact = float(self._success(learned, slice(1), povms[:1])[0]) if self.is_exact else None
         is_misread = self.is_exact and self.readout and learned.angles is None
@@ -214,6 +215,7 @@ class Evaluator:
         else:
             name, actual = "povm", np.shape(learned.povm)  # type: ignore[arg-type]
             expected = (repeats, self.protocol.task.answers, size, size)
+            expected = (self.protocol.clients, *expected) if len(actual) == 5 else expected
         if actual != expected:
             raise QsdError(f"Learned.{name} must have shape {expected}, got {actual}")
 
@@ -223,4 +225,4 @@ class Evaluator:
             angles = learned.angles.reshape(-1, self.circuit.parameters)[part]
             return self.circuit.povm(angles, self.protocol.task.answers, self.protocol.dimension)
         assert learned.povm is not None
-        return learned.povm[part]
+        return learned.povm.reshape(-1, *learned.povm.shape[-3:])[part]

@@ -1,7 +1,7 @@
 """What a method is, and all that it may know."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -87,7 +87,8 @@ class Learned:
     """The circuit's `angles` (learners, repeats, parameters), or a `povm` (repeats, answers, d, d).
 
     There is one learner, the federation, unless the clients learn alone. With the estimated
-    `states` and their `priors` (repeats, classes), a POVM is exported as a short circuit.
+    `states` and their `priors` (repeats, classes), a POVM is exported as a short circuit. Where
+    each lab has a POVM of its own, `povm` and `states` have labs as a further, first axis.
     """
 
     angles: Array | None = None
@@ -95,11 +96,26 @@ class Learned:
     states: Array | None = None
     priors: Array | None = None
 
+    @property
+    def learners(self) -> int:
+        if self.angles is not None:
+            return len(self.angles)
+        return len(self.povm) if self.povm is not None and self.povm.ndim == 5 else 1
+
+    def of(self, learner: int) -> "Learned":
+        if self.angles is not None:
+            return replace(self, angles=self.angles[learner, None])
+        if self.povm is None or self.povm.ndim < 5:
+            return self
+        states = None if self.states is None else self.states[learner]
+        return replace(self, povm=self.povm[learner], states=states)
+
 
 class Method(Component):
     """`train` runs at the labs. The rest runs at the server, whose whole memory is a `State`."""
 
     is_federated: ClassVar[bool] = True
+    is_personal: ClassVar[bool] = False
 
     def check(self, task: Task) -> None:
         """Refuse a task that this method cannot do."""
@@ -130,6 +146,17 @@ class Method(Component):
     def sensitivity(self, task: Task) -> Sensitivity | None:
         """Of one repeat's reply, which must be whole numbers; None if it cannot be made private."""
         return None
+
+    def fresh_memory(self, task: Task, labs: int) -> Arrays:
+        """What labs keep from round to round, (labs, repeats, ...), before the first.
+
+        `train` finds it in `received`, and returns it beside its reply. `aggregate` never sees it.
+        """
+        return {}
+
+    def personal(self, task: Task, received: Arrays) -> Learned:
+        """If it `is_personal`: each lab's own measurement, from its instructions and its memory."""
+        raise NotImplementedError
 
     def start(self, task: Task, rng: np.random.Generator) -> State:
         return {}
