@@ -24,7 +24,7 @@ privacy:
   delta: 1.0e-6
   masks: true  # a deployment's server sees only sums
   honest: 0.5  # the share of labs whose noise is enough; the rest may drop out or collude
-score_on: noisy  # or noiseless
+score_on: null  # noisy (pooled), noiseless or own; noisy, but own for a personal method
 fit_ansatz: null  # whether tomography trains the circuit; by default, if you name one
 test_shots: null  # per repeat, over all labs, to measure success on a real device; 2,000
 problem_declared: null  # whether your device prepares the default problem; true if you name it

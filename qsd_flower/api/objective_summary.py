@@ -13,14 +13,14 @@ from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.objectives.linear import Linear
 from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.simulation.evaluator import Trained
-from qsd_flower.simulation.figures import INCONCLUSIVE, LIMITED, VALUE
-from qsd_flower.store.history import DISTANCE, History
+from qsd_flower.simulation.figures import DISTANCE, INCONCLUSIVE, LIMITED, VALUE
+from qsd_flower.store.history import History
 
 ROUNDING = 1e-9
 
 
 def objective_summary(
-    job: Job, history: History, result: Trained, truth: Ensemble | None
+    job: Job, history: History, result: Trained, truth: Ensemble | None, own_optimum: float | None
 ) -> tuple[dict[str, Any], list[str]]:
     """Its entries, and its notes."""
     objective, scores = job.task.objective, history.scores
@@ -33,6 +33,8 @@ def objective_summary(
         **{f"value_{name}": value.get(name) for name in ("ci95", "std", "median")},
         "optimal_value": float(best.value) if best else None,
     }
+    if job.own_labs:
+        summary["optimal_value"] = own_optimum
     if objective.has_inconclusive:
         summary[INCONCLUSIVE] = _statistics(INCONCLUSIVE, history, result).get("mean")
     notes = _notes_on_reach(job, result, truth, best.effects) if truth and best else []
@@ -52,6 +54,8 @@ def objective_summary(
             "share_within": None if within is None else float(within),
         }
         notes.append("The learner leaves a margin below the limit; more shots narrow it.")
+        if job.own_labs:
+            notes.append("The figure under the limit is that of the worst lab in each repeat.")
         if job.prior == "observed" and objective.uses_priors:
             notes.append("It keeps the limit for the observed shares, not for the scored priors.")
     return summary, notes

@@ -57,7 +57,7 @@ def run(
     participation: float = DEFAULT,
     faults: Fields = DEFAULT,
     privacy: Fields = DEFAULT,
-    score_on: Literal["noisy", "noiseless"] = DEFAULT,
+    score_on: Literal["noisy", "noiseless", "own"] | None = DEFAULT,
     fit_ansatz: bool | None = DEFAULT,
     test_shots: int | None = DEFAULT,
     problem_declared: bool | None = DEFAULT,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qsd_flower.api.objective_summary import objective_summary
+from qsd_flower.api.unlike_summary import unlike_summary
 from qsd_flower.federation.job import Job
 from qsd_flower.federation.schedule import Schedule
 from qsd_flower.inference.repeats import describe
@@ -12,17 +13,22 @@ from qsd_flower.learning.losses import is_min_error
 from qsd_flower.quantum import bloch, reach
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.optimum import optimal_povm, success_probability
-from qsd_flower.simulation.evaluator import Measured, Trained, helstrom_target
+from qsd_flower.simulation.evaluator import Measured, Trained
+from qsd_flower.simulation.figures import DISTANCE, SUCCESS
 from qsd_flower.simulation.readout import by_outcome
-from qsd_flower.store.history import DISTANCE, SUCCESS, History
+from qsd_flower.simulation.scoring import helstrom_target
+from qsd_flower.simulation.world import weights_of_labs
+from qsd_flower.store.history import History
 from qsd_flower.store.summary import FORMAT_VERSION, versions
+
+KINDS_SEARCHED = 12  # with more kinds of lab, the best angles for each are not looked for
 
 
 def summarise(job: Job, history: History, result: Trained) -> dict[str, Any]:
     truth = job.scored_ensemble if result.knows_states else None
     is_plain = is_min_error(job.task.objective)
     limits = _limits(job, history, result, truth) if truth and is_plain else None
-    vector = helstrom_target(job.task.objective, truth)
+    vector = None if job.own_labs else helstrom_target(job.task.objective, truth)
     is_exact, distances = result.success_probability is not None, history.scores.get(DISTANCE)
     if truth and is_exact:
         success = describe(history.scores[SUCCESS], limits.with_readout if limits else 1.0)
@@ -38,7 +44,9 @@ def summarise(job: Job, history: History, result: Trained) -> dict[str, Any]:
         DISTANCE: None if distances is None else describe(distances, np.pi),
         SUCCESS: success or None,
         "optimal_success": limits.optimum if limits else None,
-        "reachable_success": limits.with_readout if limits and is_exact else None,
+        "reachable_success": limits.with_readout
+        if limits and limits.is_searched and is_exact
+        else None,
         "shots": history.per_round[-1]["shots"],
         "test_shots": result.test_shots,
         "shot_noise_bound": history.per_round[-1]["shot_noise_bound"],
@@ -52,11 +60,15 @@ def summarise(job: Job, history: History, result: Trained) -> dict[str, Any]:
     if job.task.is_private:
         summary["privacy"] = _spent(job)
     notes = job.protocol.learner.caveats(job.task)
+    if truth and job.unlike_labs:
+        summary |= unlike_summary(job, history, truth, job.unlike_labs)
     if not is_plain:
-        entries, own_notes = objective_summary(job, history, result, truth)
+        entries, own_notes = objective_summary(
+            job, history, result, truth, summary.get("own_optimal_value")
+        )
         summary, notes = summary | entries, notes + own_notes
     if truth and limits:
-        notes += _notes_on_states(job, truth, limits, has_axis=vector is not None)
+        notes += _notes_on_states(job, truth, limits, has_axis=distances is not None)
     return summary | {"notes": notes + _notes_on_labs(job, history, result), "versions": versions()}
 
 
@@ -75,24 +87,45 @@ class _Limits(NamedTuple):
     optimum: float
     of_circuit: float
     with_readout: float
+    is_searched: bool = True
 
 
 def _limits(job: Job, history: History, result: Trained, truth: Ensemble) -> _Limits:
-    best, circuit = optimal_povm(truth.weighted), job.task.circuit
+    is_exact = result.success_probability is not None
+    reached = float(history.scores[SUCCESS][-1].max()) if is_exact else 0.0
+    if not (labs := job.own_labs):
+        found = _limits_at(job, result, None)
+    elif len(labs.shares) <= KINDS_SEARCHED:
+        firsts = np.unique(labs.kind_of_lab, return_index=True)[1].tolist()
+        each = [_limits_at(job, result, lab) for lab in firsts]
+        found = _Limits(*(labs.shares @ np.array(each)).tolist())
+    else:
+        weighted = truth.priors[:, None, None] * labs.states
+        optimum = float(labs.shares @ success_probability(optimal_povm(weighted), weighted))
+        return _Limits(optimum, optimum, optimum, is_searched=False)
+    of_circuit = min(max(found.of_circuit, reached), found.optimum)
+    is_misread = found.with_readout != found.of_circuit
+    with_readout = max(found.with_readout, reached) if is_misread else of_circuit
+    return _Limits(found.optimum, of_circuit, with_readout)
+
+
+def _limits_at(job: Job, result: Trained, lab: int | None) -> _Limits:
+    """For one lab, or for all of them pooled."""
+    weights, circuit = weights_of_labs(job.protocol, lab), job.task.circuit
+    truth = job.world.scored_ensemble(job.declaration.labels, weights)
+    assert truth
+    best = optimal_povm(truth.weighted)
     optimum = of_circuit = float(success_probability(best, truth.weighted))
-    readout, reached = None, 0.0
-    if result.success_probability is not None:
-        readout = job.world.readout(truth.dimension, job.protocol.samples_of_labs)
-        reached = float(history.scores[SUCCESS][-1].max())
     if result.angles is not None:
-        of_circuit = min(max(reach.best_success(circuit, truth.weighted), reached), optimum)
-    if readout is None:
+        of_circuit = reach.best_success(circuit, truth.weighted)
+    readout = job.world.readout(truth.dimension, weights)
+    if readout is None or result.success_probability is None:
         return _Limits(optimum, of_circuit, of_circuit)
     if result.angles is None:
         found = readout.povm_success(best)
     else:
         found = reach.best_success(by_outcome(circuit), readout.rewards(circuit.answers))
-    return _Limits(optimum, of_circuit, max(found, reached))
+    return _Limits(optimum, of_circuit, found)
 
 
 def _measured(measured: Measured) -> dict[str, Any]:
@@ -105,7 +138,8 @@ def _measured(measured: Measured) -> dict[str, Any]:
 def _notes_on_states(job: Job, truth: Ensemble, limits: _Limits, *, has_axis: bool) -> list[str]:
     notes = []
     if truth.states.shape == (2, 2, 2) and not has_axis:
-        notes.append("These states have no Helstrom axis: every axis does equally well.")
+        whose = "Some lab's" if job.own_labs else "These"
+        notes.append(f"{whose} states have no Helstrom axis: every axis does equally well.")
     if limits.optimum < truth.priors.max() + 1e-9:
         notes.append("No measurement beats guessing the likeliest state.")
     if (shortfall := limits.optimum - limits.of_circuit) > 2 * reach.CLOSE:
@@ -113,6 +147,8 @@ def _notes_on_states(job: Job, truth: Ensemble, limits: _Limits, *, has_axis: bo
             f"ansatz={job.ansatz['name']} falls {shortfall:.4f} short of the optimum at the best "
             "angles found; a layered ansatz with more layers or ancillas can close the gap."
         )
+    if not limits.is_searched and job.own_labs and job.own_labs.flips.any():
+        notes.append("The optimum is for perfect detectors.")
     if limits.of_circuit - limits.with_readout > 2 * reach.CLOSE:
         notes.append(
             "The optimum is for a perfect detector; with this readout error, the best success "

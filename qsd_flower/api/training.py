@@ -25,6 +25,7 @@ from qsd_flower.quantum.synthesis.candidate import Candidate
 from qsd_flower.quantum.synthesis.merit import Judge, Merit
 from qsd_flower.quantum.synthesis.shortest import dilate
 from qsd_flower.simulation.evaluator import Scores, Trained
+from qsd_flower.simulation.world import weights_of_labs
 from qsd_flower.store.history import History
 from qsd_flower.store.tables import write_table
 
@@ -62,7 +63,7 @@ def train_and_store(
     if success is None and figures:
         success = figures.success_probability
     summary, tradeoff = summarise(job, history, result), {}
-    if alone and result.knows_states and (truth := job.scored_ensemble):
+    if alone and result.knows_states and not job.own_labs and (truth := job.scored_ensemble):
         tradeoff = tradeoff_note(
             job.task.objective,
             truth.states,
@@ -115,10 +116,11 @@ def _merit(job: Job, confusion: Array) -> Merit | None:
     return None if is_min_error(judge.objective) else judge.merit(confusion)
 
 
-def _exact_export(job: Job, _result: Trained, circuit: Circuit, origin: Origin) -> Export:
-    truth = job.scored_ensemble
+def _exact_export(job: Job, result: Trained, circuit: Circuit, origin: Origin) -> Export:
+    weights = weights_of_labs(job.protocol, result.scored_lab)
+    truth = job.world.scored_ensemble(job.declaration.labels, weights)
     assert truth
-    if readout := job.world.readout(truth.dimension, job.protocol.samples_of_labs):
+    if readout := job.world.readout(truth.dimension, weights):
         chances = readout.chances(circuit)
         confusion = chances @ np.eye(job.task.answers)[list(circuit.answers)]
         candidate = Candidate(circuit, float(success_of(confusion, truth.priors)), chances=chances)

@@ -25,7 +25,7 @@ from qsd_flower.quantum.objectives.linear import MIN_ERROR
 from qsd_flower.quantum.objectives.objective import Objective
 from qsd_flower.quantum.problems import Declaration, Problem, Receiver
 from qsd_flower.simulation.faults import Faults
-from qsd_flower.simulation.world import Population, Preparation, Seed, Sigma, World
+from qsd_flower.simulation.world import Population, Preparation, Seed, Sigma, UnlikeLabs, World
 
 DEFAULT_TEST_SHOTS = 2000
 PAPERS_WEIGHTED_STATES = np.array([[[2, 0], [0, 0]], [[1, 1], [1, 1]]]) / 4
@@ -45,7 +45,7 @@ class Job(Settings, tag=True):
     prior: Literal["declared", "observed"]
     participation: Share
     faults: Faults
-    score_on: Literal["noisy", "noiseless"]
+    score_on: Literal["noisy", "noiseless", "own"] | None
     repeats: Count
     seed: Seed
     fit_ansatz: bool | None = None
@@ -61,6 +61,7 @@ class Job(Settings, tag=True):
         ansatz = build(self.ansatz, Ansatz, "ansatz").self_contained(job.qubits, job.classes)
         job.ansatz = ansatz.to_spec()
         method = build(self.method, Method, "method")
+        job.score_on = self.score_on or ("own" if method.is_personal else "noisy")
         device = build(self.device, Device, "device")
         job.device = device.to_spec()
         objective = build(self.objective, Objective, "objective")
@@ -99,7 +100,12 @@ class Job(Settings, tag=True):
     def receiver(self) -> Receiver | None:
         """The problem's usual one, if noise has left the scored states as they are."""
         scored, states = self.scored_ensemble, self.declaration.states
-        if scored is None or states is None or not np.allclose(scored.states, states):
+        if (
+            self.own_labs
+            or scored is None
+            or states is None
+            or not np.allclose(scored.states, states)
+        ):
             return None
         return build(self.problem, Problem, "problem").receiver()
 
@@ -145,12 +151,22 @@ class Job(Settings, tag=True):
             None if states is None else Preparation(states, self.noise, self.clients),
             noiseless=self.score_on == "noiseless",
             declared=bool(self.problem_declared) or not self._has_the_default_states(),
+            own=self.score_on == "own",
         )
 
     @cached_property
     def scored_ensemble(self) -> Ensemble | None:
         samples = np.broadcast_to(self.samples, self.clients)
         return self.world.scored_ensemble(self.declaration.labels, samples)
+
+    @cached_property
+    def unlike_labs(self) -> UnlikeLabs | None:
+        return self.world.unlike_labs(self.declaration.labels)
+
+    @property
+    def own_labs(self) -> UnlikeLabs | None:
+        """The same, if the headline is on their own states."""
+        return self.unlike_labs if self.world.own else None
 
     def order(self, patience: Patience, checkpoint: Path) -> Train:
         return Train(

@@ -33,13 +33,13 @@ def ry_angle(x: Array, z: Array) -> Array:
 
 
 def angular_distance(axes: Array, target: Array) -> Array:
-    """The angle between each of `axes` (..., 3) and `target` (3,).
+    """The angle between each of `axes` (..., 3) and `target` (..., 3).
 
     A measurement that always gives one answer has no axis; it counts as π/2, like a random one.
     """
-    across, along = np.linalg.norm(np.cross(axes, target), axis=-1), axes @ target
+    across, along = np.linalg.norm(np.cross(axes, target), axis=-1), np.vecdot(axes, target)
     return np.where(
-        across + np.abs(along) > NEGLIGIBLE * np.linalg.norm(target),
+        across + np.abs(along) > NEGLIGIBLE * np.linalg.norm(target, axis=-1),
         np.arctan2(across, along),
         np.pi / 2,
     )

@@ -101,7 +101,7 @@ def describe_run(result: "RunResult") -> str:
         text += f", optimum {result.optimal_value:.4f}"
         text += " for the declared states" if result.test_shots else ""
     rows += [
-        (summary.get("value_title", "Success"), text),
+        *_value_rows(summary, text),
         *_run_limit_rows(result),
         *receiver_rows(summary.get("receiver")),
         ("Shots", f"{result.shots:,.0f} per repeat, {summary['repeats']:,} repeats"),
@@ -113,6 +113,22 @@ def describe_run(result: "RunResult") -> str:
     if summary["method"] == "fedavg":
         notes.append("With the prior known, method=tomography or method=balanced comes closer.")
     return "\n".join([columns(rows), *notes])
+
+
+def _value_rows(summary: Mapping[str, Any], headline: str) -> list[tuple[str, str]]:
+    """Where labs differ, the headline says which states it is on, and the other figure follows."""
+    title, is_plain = summary.get("value_title", "Success"), "objective" not in summary
+    places = {"own": "on each lab's own states", "pooled": "on the pooled states"}
+    first, other = ("own", "pooled") if summary.get("score_on") == "own" else ("pooled", "own")
+    if not (figure := summary.get(f"{other}_success" if is_plain else f"{other}_value")):
+        return [(title, headline)]
+    optimum = summary[f"{other}_optimum" if is_plain else f"{other}_optimal_value"]
+    text = f"{with_interval(figure['mean'], figure['ci95'])}, optimum {optimum:.4f}"
+    text += f", {places[other]}"
+    if (limited := summary.get(f"{other}_limited")) and (limit := summary.get("limit")):
+        text += f"; {limit['title'].lower()} {limited['mean']:.4f}"
+        text += " at the worst lab" * (other == "own")
+    return [(title, f"{headline}, {places[first]}"), ("", text)]
 
 
 def _run_limit_rows(result: "RunResult") -> list[tuple[str, str]]:

@@ -1,35 +1,29 @@
 """Scores what was learned, exactly, as far as the true states are known."""
 
-from collections import defaultdict
-
 import msgspec
 import numpy as np
 
-from qsd_flower.arrays import Array, chunks
+from qsd_flower.arrays import Array
 from qsd_flower.errors import QsdError
 from qsd_flower.learning.batch import class_counts
 from qsd_flower.learning.losses import is_min_error
-from qsd_flower.learning.methods.method import Learned
+from qsd_flower.learning.methods.method import Arrays, Learned
 from qsd_flower.learning.protocol import Protocol
 from qsd_flower.quantum import bloch
 from qsd_flower.quantum.circuit import Circuit
-from qsd_flower.quantum.ensemble import Ensemble
-from qsd_flower.quantum.objectives.minimax import Minimax
-from qsd_flower.quantum.objectives.objective import Objective, confusion_of, success_of
-from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.simulation.dataset import Datasets
-from qsd_flower.simulation.figures import figures_of
-from qsd_flower.simulation.readout import by_outcome, circuit_for
-from qsd_flower.simulation.world import World, blocks_of_labs
+from qsd_flower.simulation.figures import BESIDE, DISTANCE, SUCCESS
+from qsd_flower.simulation.readout import circuit_for
+from qsd_flower.simulation.scoring import OwnScorer, PooledScorer, helstrom_target, povms_of
+from qsd_flower.simulation.world import World, blocks_of_labs, weights_of_labs
 
-ENTRIES_AT_ONCE = 1 << 17
 AXES_KEPT = 200
 
 
 class Scores(msgspec.Struct, tag_field="kind", tag="round"):
     """After a round in which `labs` took part. Arrays are (repeats,), averaged over learners.
 
-    `figures` are those of an objective other than the least error.
+    `figures` are those of an objective other than the least error, and those `BESIDE` them.
     """
 
     round: int
@@ -62,6 +56,7 @@ class Trained(msgspec.Struct, tag_field="kind", tag="trained"):
     `unseen` is the share of repeats in which no lab held each class. `states` and `priors` are
     the learner's own estimates. Success is exact, or else `measured` on `test_shots` a repeat, of
     which `short_labs` gave less than their share. A POVM that was scored as a `circuit` has it.
+    An exact success is on the pooled states, or on those of `scored_lab` alone.
     """
 
     povm: np.ndarray
@@ -77,21 +72,20 @@ class Trained(msgspec.Struct, tag_field="kind", tag="trained"):
     measured: Measured | None = None
     test_shots: int = 0
     short_labs: int = 0
-
-
-def helstrom_target(objective: Objective, truth: Ensemble | None) -> Array | None:
-    """The Helstrom vector of the declared priors, where the distance from it says something."""
-    has_axis = is_min_error(objective) or isinstance(objective, Minimax)
-    return bloch.helstrom_vector(truth) if truth and has_axis else None
+    scored_lab: int | None = None
 
 
 class Evaluator:
     def __init__(self, protocol: Protocol, world: World) -> None:
-        self.protocol, self.circuit = protocol, protocol.circuit
-        self.truth = world.scored_ensemble(protocol.labels, protocol.samples_of_labs)
+        self.protocol, self.circuit, self.world = protocol, protocol.circuit, world
+        self.pooled, unlike = self._pooled_scorer(), world.unlike_labs(protocol.labels)
+        self.own = OwnScorer(protocol.task, unlike) if unlike else None
+        self.truth = self.pooled.truth if self.pooled else None
         self.objective = protocol.task.objective
-        self.helstrom = helstrom_target(self.objective, self.truth)
-        self.readout = world.readout(protocol.dimension, protocol.samples_of_labs)
+        self.helstrom = (
+            None if unlike and world.own else helstrom_target(self.objective, self.truth)
+        )
+        self.readout = self.pooled.readout if self.pooled else None
         self.is_declared, self.is_exact = world.declared, self.truth is not None
         population, samples = world.population, protocol.samples_of_labs
         self.datasets = [
@@ -123,43 +117,51 @@ class Evaluator:
     def score(self, round_: int, labs: Array, learned: Learned, shots: Array) -> Scores:
         self._check(learned)
         self._count_samples(round_, labs)
-        learners = learned.learners
-        success, distance = np.zeros((2, learners * self.protocol.repeats))
-        figures: dict[str, list[Array]] = defaultdict(list)
-        size = 2**self.circuit.qubits * self.protocol.dimension**2
-        for part in chunks(len(success), size, ENTRIES_AT_ONCE) if self.truth else ():
-            povms = self._povms(learned, part)
-            if self.is_exact and is_min_error(self.objective):
-                success[part] = self._success(learned, part, povms)
-            elif self.is_exact and self.truth:
-                confusion, priors = self._confusion(learned, part, povms), self.truth.priors
-                success[part] = success_of(confusion, priors)
-                for name, figure in figures_of(self.objective, confusion, priors).items():
-                    figures[name].append(figure)
-            if self.helstrom is not None:
-                axes = bloch.bloch_vector(povms[:, 0])
-                distance[part] = bloch.angular_distance(axes, self.helstrom)
-        exact = success.reshape(learners, -1).mean(axis=0) if self.is_exact else None
-        scores = Scores(round_, labs.tolist(), shots, exact)
-        for name, parts in figures.items():
-            scores.figures[name] = np.concatenate(parts).reshape(learners, -1).mean(axis=0)
-        if self.truth and self.helstrom is not None:
-            scores.angular_distance = distance.reshape(learners, -1).mean(axis=0)
-            if self.has_bound and self.is_exact and self.knows_data:
-                by_class = self.seen * (shots / self.seen.sum(axis=0))
-                bound = bloch.shot_noise_bound(self.truth, self.helstrom, by_class)
-                scores.shot_noise_bound = float(bound.mean())
-        if learned.angles is not None and learners == self.circuit.parameters == 1:
-            scores.theta = learned.angles[0, :, 0].astype(float) % (2 * np.pi)
-        elif self.circuit.is_ry and not is_min_error(self.objective) and learners == 1:
-            x, _, z = bloch.bloch_vector(self._povms(learned, slice(None))[:, 0]).T
-            scores.theta = None if self.objective.has_inconclusive else bloch.ry_angle(x, z)
+        figures = self._figures(learned) if self.truth else {}
+        distance = figures.pop(DISTANCE, None)
+        figures = figures if self.is_exact else {}
+        scores = Scores(round_, labs.tolist(), shots, figures.pop(SUCCESS, None), distance)
+        scores.figures, scores.theta = figures, self._theta(learned)
+        if self.has_bound and self.is_exact and self.knows_data:
+            assert self.truth and self.helstrom is not None
+            by_class = self.seen * (shots / self.seen.sum(axis=0).clip(1))
+            bound = bloch.shot_noise_bound(self.truth, self.helstrom, by_class)
+            scores.shot_noise_bound = float(bound.mean())
         return scores
 
+    def _figures(self, learned: Learned) -> Arrays:
+        assert self.pooled
+        pooled = self.pooled.score(learned)
+        if not self.own:
+            return pooled
+        sides = {"pooled": pooled, "own": self.own.score(learned)}
+        beside = {name: sides[side][one] for (side, one), name in BESIDE.items() if one in pooled}
+        return sides["own" if self.world.own else "pooled"] | beside
+
+    def _theta(self, learned: Learned) -> Array | None:
+        if learned.learners > 1:
+            return None
+        if learned.angles is not None and self.circuit.parameters == 1:
+            return learned.angles[0, :, 0].astype(float) % (2 * np.pi)
+        if is_min_error(self.objective) or self.objective.has_inconclusive:
+            return None
+        if not self.circuit.is_ry:
+            return None
+        x, _, z = bloch.bloch_vector(povms_of(self.protocol.task, learned, slice(None))[:, 0]).T
+        return bloch.ry_angle(x, z)
+
+    def _pooled_scorer(self, only: int | None = None) -> PooledScorer | None:
+        protocol, weights = self.protocol, weights_of_labs(self.protocol, only)
+        truth = self.world.scored_ensemble(protocol.labels, weights)
+        readout = self.world.readout(protocol.dimension, weights)
+        return PooledScorer(protocol.task, truth, readout) if truth else None
+
     def describe(self, learned: Learned) -> Trained:
-        learned = learned.of(0)
-        povms = self._povms(learned, slice(min(AXES_KEPT, self.protocol.repeats)))
-        exact = float(self._success(learned, slice(1), povms[:1])[0]) if self.is_exact else None
+        lab = 0 if self.own and self.world.own and learned.learners > 1 else None
+        learned, exact = learned.of(0), None
+        povms = povms_of(self.protocol.task, learned, slice(min(AXES_KEPT, self.protocol.repeats)))
+        if self.is_exact and (scorer := self._pooled_scorer(lab)):
+            exact = float(scorer.figures(learned, slice(1), povms[:1])[SUCCESS][0])
         is_misread = self.is_exact and self.readout and learned.angles is None
         return Trained(
             povm=povms[0].astype(complex),
@@ -171,34 +173,13 @@ class Evaluator:
             priors=None if learned.priors is None else learned.priors[0],
             knows_states=self.truth is not None,
             circuit=circuit_for(povms[0]) if is_misread else None,
+            scored_lab=lab,
         )
-
-    def _success(self, learned: Learned, part: slice, povms: Array) -> Array:
-        """Readout error acts on a circuit's outcomes, so it is not a matter of the POVM alone."""
-        assert self.truth
-        if not is_min_error(self.objective):
-            return success_of(self._confusion(learned, part, povms), self.truth.priors)
-        if self.readout is None:
-            return success_probability(povms, self.truth.weighted)
-        if learned.angles is None:
-            return np.array([self.readout.povm_success(povm) for povm in povms])
-        angles = learned.angles.reshape(-1, self.circuit.parameters)[part]
-        rewards = self.readout.rewards(self.circuit.answers)
-        effects = by_outcome(self.circuit).povm(angles, *rewards.shape[:2])
-        return success_probability(effects, rewards)
-
-    def _confusion(self, learned: Learned, part: slice, povms: Array) -> Array:
-        assert self.truth
-        if self.readout is None:
-            return confusion_of(povms, self.truth.states)
-        if learned.angles is None:
-            return np.array([self.readout.povm_confusion(povm) for povm in povms])
-        angles, answers = learned.angles.reshape(-1, self.circuit.parameters), self.circuit.answers
-        effects = by_outcome(self.circuit).povm(angles[part], len(answers), self.truth.dimension)
-        return self.readout.confusion(effects, answers, povms.shape[1])
 
     def _count_samples(self, round_: int, labs: Array) -> None:
         """Note the classes that were used. No lab tells them; they follow from the seed."""
+        if not self.has_bound and self.seen.all():  # only the bound needs more than that
+            return
         took_part = np.zeros(self.protocol.clients, bool)
         took_part[labs] = True
         for block in self.datasets:
@@ -218,11 +199,3 @@ class Evaluator:
             expected = (self.protocol.clients, *expected) if len(actual) == 5 else expected
         if actual != expected:
             raise QsdError(f"Learned.{name} must have shape {expected}, got {actual}")
-
-    def _povms(self, learned: Learned, part: slice) -> Array:
-        """Of a `part` of learners × repeats."""
-        if learned.angles is not None:
-            angles = learned.angles.reshape(-1, self.circuit.parameters)[part]
-            return self.circuit.povm(angles, self.protocol.task.answers, self.protocol.dimension)
-        assert learned.povm is not None
-        return learned.povm.reshape(-1, *learned.povm.shape[-3:])[part]

@@ -6,6 +6,12 @@ from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.quantum.objectives.objective import Objective
 
 VALUE, LIMITED, INCONCLUSIVE = FIGURES = ("value", "limited", "inconclusive_probability")
+DISTANCE, SUCCESS = "angular_distance", "success_probability"
+BESIDE = {  # where labs differ, a figure on their own states stands beside the pooled one
+    (side, figure): f"{side}_{name}"
+    for figure, name in [(SUCCESS, "success"), (VALUE, VALUE), (LIMITED, LIMITED)]
+    for side in ("own", "pooled")
+}
 DRAWS, FEWEST_DRAWS = 8000, 400
 
 

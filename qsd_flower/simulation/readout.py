@@ -1,17 +1,17 @@
 """Exact success behind simulated detectors that misread."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 import msgspec
 import numpy as np
 
-from qsd_flower.arrays import Array
+from qsd_flower.arrays import Array, dagger
 from qsd_flower.quantum.circuit import Circuit
-from qsd_flower.quantum.detector import joint_confusion
 from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.quantum.objectives.objective import confusion_of
-from qsd_flower.quantum.optimum import nearest_isometry
+from qsd_flower.quantum.optimum import nearest_isometry, success_probability
 from qsd_flower.quantum.synthesis.exact import isometry_circuit
 
 LEAST_PART = 1e-3  # a lighter part of a POVM element is not worth an outcome that can be misread
@@ -33,7 +33,7 @@ class Readout:
         """Of reading each outcome of a circuit with no parameters: (classes, outcomes)."""
         effects = circuit.outcome_effects(self.states[0].shape[-1])
         parts = [
-            np.einsum("oij,kji->ko", effects, states).real @ _confusion(flips, len(effects))
+            np.einsum("oij,kji->ko", effects, states).real @ misreadings(flips, len(effects))
             for flips, states in zip(self.flips, self.states, strict=True)
         ]
         return np.sum(parts, axis=0)
@@ -42,25 +42,15 @@ class Readout:
         """Of outcomes with `effects` (..., outcomes, d, d), read as `answers` of `count` kinds."""
         meanings = np.eye(count)[list(answers)]
         parts = [
-            confusion_of(effects, states) @ _confusion(flips, len(answers)) @ meanings
+            confusion_of(effects, states) @ misreadings(flips, len(answers)) @ meanings
             for flips, states in zip(self.flips, self.states, strict=True)
         ]
         return np.sum(parts, axis=0)
 
-    def povm_confusion(self, povm: Array) -> Array:
-        """That of `circuit_for(povm)`: (classes, answers)."""
-        rows, answers = _parts(povm)
-        spare = 2 ** qubits_for(len(answers)) - len(answers)
-        rows = np.pad(rows, ((0, spare), (0, 0)))
-        effects = rows.conj()[:, :, None] * rows[:, None]
-        return self.confusion(effects, tuple(np.pad(answers, (0, spare)).tolist()), len(povm))
-
     def povm_success(self, povm: Array) -> float:
         """That of `circuit_for(povm)`, which need not be synthesised for it."""
-        rows, answers = _parts(povm)
-        padded = np.pad(answers, (0, 2 ** qubits_for(len(answers)) - len(answers)))
-        rewards = self.rewards(tuple(padded.tolist()))[: len(rows)]
-        return float(np.einsum("oi,oij,oj->", rows, rewards, rows.conj()).real)
+        ((_, effects, answers),) = naimark_outcomes(povm[None])
+        return float(success_probability(effects[0], self.rewards(answers)))
 
 
 def by_outcome(circuit: Circuit) -> Circuit:
@@ -70,27 +60,42 @@ def by_outcome(circuit: Circuit) -> Circuit:
 
 def circuit_for(povm: Array) -> Circuit:
     """Naimark's circuit for `povm` (classes, d, d)."""
-    return isometry_circuit(*_parts(povm))
+    ((_, rows, answers),) = _parts(povm[None])
+    return isometry_circuit(rows[0], answers)
 
 
-def _parts(povm: Array) -> tuple[Array, Array]:
-    """The isometry (outcomes, d) of its rank-one parts, and their answers."""
-    values, vectors = np.linalg.eigh(povm)
-    answers, parts = np.nonzero(values > LEAST_PART)
-    rows = np.sqrt(values[answers, parts, None]) * vectors[answers, :, parts].conj()
-    return nearest_isometry(rows), answers
+def naimark_outcomes(povms: Array) -> Iterator[tuple[Array, Array, tuple[int, ...]]]:
+    """The outcomes of each `circuit_for`, by form: places (n,), effects (n, o, d, d), answers."""
+    for places, rows, answers in _parts(povms):
+        spare = 2 ** qubits_for(len(answers)) - len(answers)
+        padded = np.pad(rows, ((0, 0), (0, spare), (0, 0)))
+        effects = padded.conj()[..., None] * padded[..., None, :]
+        yield places, effects, (*answers.tolist(), *[0] * spare)
+
+
+def _parts(povms: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """For POVMs of like ranks: places, isometries (n, outcomes, d) of rank-one parts, answers."""
+    values, vectors = np.linalg.eigh(povms)
+    rows = np.sqrt(values.clip(0))[..., None] * dagger(vectors)
+    forms, form_of = np.unique(values > LEAST_PART, axis=0, return_inverse=True)
+    for index, form in enumerate(forms):
+        places = np.flatnonzero(form_of == index)
+        yield places, nearest_isometry(rows[places][:, form]), np.nonzero(form)[0]
 
 
 @lru_cache(maxsize=64)
 def _rewards(readout: Readout, answers: tuple[int, ...]) -> Array:
     weights, classes = readout.priors[list(answers), None, None], list(answers)
     parts = [
-        np.tensordot(_confusion(flips, len(answers)), weights * states[classes], 1)
+        np.tensordot(misreadings(flips, len(answers)), weights * states[classes], 1)
         for flips, states in zip(readout.flips, readout.states, strict=True)
     ]
     return np.sum(parts, axis=0)
 
 
-def _confusion(flips: Array, outcomes: int) -> Array:
-    one = np.array([[1 - flips[0], flips[0]], [flips[1], 1 - flips[1]]])
-    return joint_confusion([one] * qubits_for(outcomes))
+def misreadings(flips: Array, outcomes: int) -> Array:
+    """[i, j] is the chance of reading j for i: `flips` (..., 2) → (..., outcomes, outcomes)."""
+    flip = flips[..., None]
+    one = np.where(np.eye(2, dtype=bool), 1 - flip, flip)
+    bits = np.arange(outcomes) >> np.arange(qubits_for(outcomes))[:, None] & 1
+    return one[..., bits[:, :, None], bits[:, None]].prod(axis=-3)

@@ -1,5 +1,6 @@
 """The truth of a simulation. Only simulated labs and the evaluator hold it."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
 
@@ -44,8 +45,28 @@ class Preparation(Settings):
         return [shared[noise] for noise in noises]
 
 
+@dataclass(frozen=True, eq=False)
+class UnlikeLabs:
+    """For each kind of lab: its `states` (kinds, classes, d, d) and readout `flips` (kinds, 2)."""
+
+    labels: tuple[str, ...]
+    priors: Array
+    states: Array
+    flips: Array
+    kind_of_lab: Array
+
+    @cached_property
+    def shares(self) -> Array:
+        """Of the labs: (kinds,)."""
+        return np.bincount(self.kind_of_lab) / len(self.kind_of_lab)
+
+    @property
+    def ensembles(self) -> list[Ensemble]:
+        return [Ensemble(self.labels, self.priors, states) for states in self.states]
+
+
 class World(Settings):
-    """Success is scored on the noisy states, or on the `noiseless` ones.
+    """Success is scored on the noisy states, pooled or each lab's `own`, or on `noiseless` ones.
 
     Labels alone have no `preparation`. States that were not `declared` are only a default, which
     says nothing of a device that is not told them.
@@ -55,6 +76,20 @@ class World(Settings):
     preparation: Preparation | None
     noiseless: bool = False
     declared: bool = True
+    own: bool = False
+
+    def unlike_labs(self, labels: tuple[str, ...]) -> UnlikeLabs | None:
+        """None if all labs are scored on the same states and detector."""
+        if self.preparation is None or self.noiseless:
+            return None
+        sources, size = self.preparation.sources, self.preparation.states.shape[-1]
+        kinds = {source: kind for kind, source in enumerate(dict.fromkeys(sources))}
+        states = np.array([source.states[:, :size, :size] for source in kinds])
+        flips = np.array([source.flip_probabilities for source in kinds])
+        if np.allclose(states, states[0], 0, 1e-12) and np.allclose(flips, flips[0], 0, 1e-12):
+            return None
+        kind_of_lab = np.array([kinds[source] for source in sources])
+        return UnlikeLabs(labels, np.array(self.population.priors), states, flips, kind_of_lab)
 
     def scored_ensemble(self, labels: tuple[str, ...], samples_of_labs: Array) -> Ensemble | None:
         """When the labs' noisy states differ, their mean weighted by samples."""
@@ -80,8 +115,14 @@ class World(Settings):
         weights: dict[Source, int] = {}
         sources = self.preparation.sources if self.preparation else []
         for source, samples in zip(sources, samples_of_labs.tolist(), strict=False):
-            weights[source] = weights.get(source, 0) + samples
+            if samples:
+                weights[source] = weights.get(source, 0) + samples
         return weights
+
+
+def weights_of_labs(protocol: Protocol, only: int | None = None) -> Array:
+    """What each lab counts for in pooled states: its samples, unless `only` one counts."""
+    return protocol.samples_of_labs if only is None else 1 * (np.arange(protocol.clients) == only)
 
 
 def blocks_of_labs(protocol: Protocol, population: Population) -> list[Array]:

@@ -8,10 +8,10 @@ import numpy as np
 from qsd_flower.arrays import Array, chunks
 from qsd_flower.files import atomically
 from qsd_flower.simulation.evaluator import Scores
-from qsd_flower.simulation.figures import FIGURES
+from qsd_flower.simulation.figures import BESIDE, DISTANCE, FIGURES, SUCCESS
 from qsd_flower.store.tables import write_table
 
-DISTANCE, SUCCESS = METRICS = ("angular_distance", "success_probability")
+METRICS = (DISTANCE, SUCCESS)
 COLUMNS = (*METRICS, "shots", "theta")
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 ROWS_AT_ONCE = 1 << 19
@@ -59,7 +59,8 @@ class History:
 
         write_table(folder / "per_round.csv", self.per_round)
         rounds, repeats = self.shape
-        names = [*COLUMNS[: None if one_angle else -1], *filter(self.scores.__contains__, FIGURES)]
+        figures = [name for name in (*FIGURES, *BESIDE.values()) if name in self.scores]
+        names = [*COLUMNS[: None if one_angle else -1], *figures]
         with atomically(folder / "rounds.csv") as scratch, scratch.open("wb") as file:
             for part in chunks(repeats, rounds, ROWS_AT_ONCE):
                 repeat, round_ = np.mgrid[part, 1 : rounds + 1].reshape(2, -1)

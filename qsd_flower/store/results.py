@@ -45,6 +45,14 @@ class RunResult:
     optimal_value: float | None = None
     inconclusive_probability: float | None = None
     limit: dict[str, Any] | None = None
+    own_success: Statistics | None = None  # this and the rest only where the labs differ
+    own_optimum: float | None = None
+    pooled_success: Statistics | None = None
+    pooled_optimum: float | None = None
+    own_value: Statistics | None = None  # for an objective other than the least error
+    own_optimal_value: float | None = None
+    pooled_value: Statistics | None = None
+    pooled_optimal_value: float | None = None
 
     @cached_property
     def rounds(self) -> "pd.DataFrame":
