@@ -12,7 +12,8 @@ from qsd_flower.cli.exits import Parser, reported_errors
 
 SETTINGS_HELP = """\
 common settings (--show prints them all):
-  method=fedavg         local, balanced, tomography; method.lr, method.gradient, method.shots
+  method=fedavg         local, balanced, tomography, fedprox, scaffold, fedadam, central;
+                        method.lr, method.gradient, method.shots
   problem=zero_plus     trine, bell_pair, bb84, bell, tetrahedron, two_states, bpsk, psk;
                         problem.file=PATH
   objective=min_error   minimax, error_limit, neyman_pearson, max_confidence, exclusion, costs
@@ -51,7 +52,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     reproduce = command("reproduce", "redo published figures and further studies")
     studies = (
-        "paper (default), extended, larger, budget, methods, faults, privacy; and any key=value"
+        "paper (default), extended, larger, budget, methods, baselines, faults, privacy; "
+        "and any key=value"
     )
     reproduce.add_argument("words", nargs="*", metavar="STUDY", help=studies)
     reproduce.add_argument("--out", type=Path, metavar="DIR")

@@ -28,7 +28,7 @@ import pytest
         ("-m sigma=range(0,1,x)", "range(start,stop,step)"),
         ("-m sigma=range(0,1,0)", "range(start,stop,step)"),
         ("-m sigma=0,1 hydra/launcher=joblib hydra.launcher.n_jobs=0", "1 or more"),
-        ("method=sgd", "method: expected one of balanced, fedavg, local, tomography"),
+        ("method=sgd", "method: expected one of balanced, central, fedadam, fedavg"),
         ("method=1", "method: expected"),
         ("method.lr=nan", "method.lr: expected"),
         ("method.gradient=exact", "expected one of auto, gated, two_shot, spsa"),

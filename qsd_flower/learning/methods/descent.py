@@ -10,7 +10,7 @@ from qsd_flower.errors import InputError
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.gradients import GRADIENTS, Sample
 from qsd_flower.learning.losses import is_min_error, losses
-from qsd_flower.learning.methods.method import Arrays, Format, Method, Shots, Task
+from qsd_flower.learning.methods.method import Arrays, Format, Method, Shots, State, Task
 from qsd_flower.learning.optimizers import MOMENTS, OPTIMIZERS
 from qsd_flower.quantum.objectives.linear import Linear
 
@@ -47,7 +47,25 @@ class Descent(Method):
             yield flat.reshape(theta.shape)
 
 
-class OptimizerDescent(Descent):
+class LocalDescent(Descent):
+    """A lab takes one step a sample, by its `local_rule`."""
+
+    def local_rule(self, gradient: Array, theta: Array, own: Arrays, step: int) -> Array:
+        """The d in θ ← θ − lr d at a round's `step` 1, 2, …: (labs, repeats, parameters).
+
+        `own` is what the lab received and remembers; its "theta" is where the round began.
+        """
+        return gradient
+
+    def descend(self, task: Task, batch: Batch, own: Arrays) -> Array:
+        """The angles after a round's steps. They are not wrapped, so they show the whole move."""
+        theta = at_each_lab(own["theta"], batch)
+        for step, gradient in enumerate(self.gradients(task, batch, theta), 1):
+            theta -= self.lr * self.local_rule(gradient, theta, own, step)
+        return theta
+
+
+class OptimizerDescent(LocalDescent):
     """One optimizer step a sample. A lab that is handed its optimizer's state goes on from it."""
 
     optimizer: str
@@ -56,14 +74,13 @@ class OptimizerDescent(Descent):
         super().__post_init__()
         choose(OPTIMIZERS, self.optimizer, "method.optimizer")
 
+    def local_rule(self, gradient: Array, theta: Array, own: Arrays, step: int) -> Array:
+        steps = own["steps"].astype(np.float32)[:, None, None] + step
+        return OPTIMIZERS[self.optimizer](gradient, own["moments"].swapaxes(0, 1), steps)
+
     def train(self, task: Task, batch: Batch, received: Arrays) -> Arrays:
-        theta = at_each_lab(received["theta"], batch)
         own = fresh_optimizer(task, batch.labs) | received
-        moments, steps = own["moments"].swapaxes(0, 1), own["steps"].astype(np.float32)
-        for step, gradient in enumerate(self.gradients(task, batch, theta), 1):
-            theta -= self.lr * OPTIMIZERS[self.optimizer](
-                gradient, moments, steps[:, None, None] + step
-            )
+        theta = self.descend(task, batch, own)
         reply = {"theta": theta, "moments": own["moments"], "steps": own["steps"] + batch.steps}
         return {name: reply[name] for name in received}
 
@@ -73,6 +90,13 @@ def at_each_lab(theta: Array, batch: Batch) -> Array:
     own = np.empty((batch.labs, *theta.shape[1:]), np.float32)
     own[:] = theta
     return own
+
+
+def where_heard(is_heard: Array, changes: State, state: State) -> State:
+    """The `changes` (repeats, ...) to `state`, in only those repeats in which a lab replied."""
+    if is_heard.all():
+        return changes
+    return {name: np.where(is_heard, new.T, state[name].T).T for name, new in changes.items()}
 
 
 def fresh_optimizer(task: Task, labs: int) -> Arrays:

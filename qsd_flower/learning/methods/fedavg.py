@@ -15,7 +15,12 @@ from qsd_flower.learning.aggregation import (
     wrap,
 )
 from qsd_flower.learning.batch import Batch
-from qsd_flower.learning.methods.descent import OptimizerDescent, fresh_optimizer, optimizer_format
+from qsd_flower.learning.methods.descent import (
+    OptimizerDescent,
+    fresh_optimizer,
+    optimizer_format,
+    where_heard,
+)
 from qsd_flower.learning.methods.method import Arrays, Format, Learned, Replies, State, Task
 
 
@@ -55,9 +60,16 @@ class AngleAveraging(OptimizerDescent):
             record = np.zeros((task.clients, task.repeats if self.average == "trimmed" else 0))
             first = {"theta": target, "velocity": np.zeros_like(target), "dissent": record}
             return replies.arrays | first
-        velocity = wrap(target - state["theta"]) + self.momentum * state["velocity"]
-        moved = {"theta": wrap(state["theta"] + velocity), "velocity": velocity}
-        return state | replies.arrays | moved
+        moved = self.server_rule(state, wrap(target - state["theta"]))
+        if self.adds(task):
+            is_heard = np.logical_or(replies.total("sin"), replies.total("cos")).any(axis=1)
+            moved = where_heard(is_heard, moved, state)
+        return state | replies.arrays | moved | {"theta": wrap(moved["theta"])}
+
+    def server_rule(self, state: State, move: Array) -> State:
+        """What changes in the state, given the labs' average `move` (repeats, parameters)."""
+        velocity = move + self.momentum * state["velocity"]
+        return {"theta": state["theta"] + velocity, "velocity": velocity}
 
     def _average(self, task: Task, state: State, replies: Replies) -> Array:
         if self.adds(task):

@@ -116,6 +116,7 @@ class Method(Component):
 
     is_federated: ClassVar[bool] = True
     is_personal: ClassVar[bool] = False
+    sync_every: ClassVar[int | None] = None  # if set, it takes the place of the job's
 
     def check(self, task: Task) -> None:
         """Refuse a task that this method cannot do."""
