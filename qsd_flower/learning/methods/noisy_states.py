@@ -18,7 +18,7 @@ def states_from_noisy(counts: Array, shots: Array, variance: float, size: int) -
     weights = (mean + 1) / (shots + 1) * mean / (mean**2 + variance * (10 / 3) ** qubits + 1e-9)
     frequencies = (counts * weights[..., None]).reshape(-1, bases * outcomes)
     inverted = undepolarised(pauli_bases(qubits).combine(frequencies) / bases, qubits)
-    return _nearest_states(inverted[:, :size, :size]).reshape(*batch, size, size)
+    return nearest_states(inverted[:, :size, :size]).reshape(*batch, size, size)
 
 
 def undepolarised(operators: Array, qubits: int) -> Array:
@@ -31,7 +31,7 @@ def undepolarised(operators: Array, qubits: int) -> Array:
     return operators
 
 
-def _nearest_states(operators: Array) -> Array:
+def nearest_states(operators: Array) -> Array:
     """In the Frobenius norm: the eigenvalues are shifted alike, and cut at 0, to sum to 1."""
     values, vectors = np.linalg.eigh(operators)
     shifts = (values[:, ::-1].cumsum(axis=1) - 1) / np.arange(1, values.shape[1] + 1)

@@ -42,11 +42,7 @@ class PauliTomography(Method):
         return {}
 
     def train(self, task: Task, batch: Batch, received: Arrays) -> Arrays:
-        qubits = task.qubits
-        settings = np.array([*product(BASIS_ANGLES, repeat=qubits)], np.float32)[:, ::-1]
-        settings = settings.reshape(1, 3**qubits, -1)
-        counts = batch.tally(basis_change(qubits), settings, self.shots, private=task.is_private)
-        return {"counts": counts}
+        return {"counts": pauli_counts(task, batch, self.shots)}
 
     def reply_format(self, task: Task) -> Format:
         return {"counts": ((task.repeats, task.classes, 3**task.qubits, 2**task.qubits), np.uint32)}
@@ -68,6 +64,14 @@ class PauliTomography(Method):
         parts = chunks(len(states), state["counts"][0].size, COUNTS_AT_ONCE)
         povms = [_effects(task, state, states, part) for part in parts]
         return Learned(povm=np.concatenate(povms), states=states, priors=priors)
+
+
+def pauli_counts(task: Task, batch: Batch, shots: int) -> Array:
+    """(labs, repeats, classes, bases, outcomes)."""
+    qubits = task.qubits
+    settings = np.array([*product(BASIS_ANGLES, repeat=qubits)], np.float32)[:, ::-1]
+    settings = settings.reshape(1, 3**qubits, -1)
+    return batch.tally(basis_change(qubits), settings, shots, private=task.is_private)
 
 
 def _accuracy(state: State) -> float:

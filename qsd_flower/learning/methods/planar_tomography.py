@@ -69,7 +69,7 @@ class PlanarTomography(Method):
 
     def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
         zeros, ones = np.moveaxis(replies.total("counts"), -1, 0)  # (repeats, classes, settings)
-        axes = _axis(state["settings"].astype(float))  # (repeats, settings, 2)
+        axes = measured_axis(state["settings"].astype(float))  # (repeats, settings, 2)
         outer = (axes[..., None] * axes[..., None, :]).reshape(-1, 2, 4)
         # A shot's variance is 1 − mean². Predicting it from earlier rounds keeps the fit unbiased.
         mean = state["vectors"] @ axes.swapaxes(1, 2)
@@ -97,7 +97,7 @@ class PlanarTomography(Method):
         helstrom = np.einsum("rk,rki->ri", weights, vectors)
         theta = ry_angle(*helstrom.T)
 
-        along = _axis(theta)
+        along = measured_axis(theta)
         variance = np.einsum("rk,rkij,ri,rj->r", weights**2, covariance, along, along)
         tilt = np.pi / 4 * ((helstrom**2).sum(axis=1) < SURE**2 * variance)
         settings = (theta + np.pi / 2 + np.array([tilt, -tilt])).T.astype(np.float32)
@@ -107,7 +107,7 @@ class PlanarTomography(Method):
         return Learned(angles=state["theta"][None, :, None])
 
 
-def _axis(theta: Array) -> Array:
+def measured_axis(theta: Array) -> Array:
     """The (x, z) that RY(θ) measures: (...) → (..., 2)."""
     return np.stack([-np.sin(theta), np.cos(theta)], axis=-1)
 

@@ -68,6 +68,9 @@ class Tomography(Method):
         ratio = samples * self.shots / max(noise_variance, 1e-9)
         return max(1, min(round(math.sqrt(ratio) / 4), MOST_RELEASES))
 
+    def fresh_memory(self, task: Task, labs: int) -> Arrays:
+        return self._scheme(task).fresh_memory(task, labs)
+
     def start(self, task: Task, rng: np.random.Generator) -> State:
         return self._scheme(task).start(task, rng)
 

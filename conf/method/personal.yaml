@@ -1,0 +1,3 @@
+_target_: qsd_flower.learning.methods.personal.Personal
+name: personal
+shots: 2  # per sample
