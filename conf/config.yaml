@@ -1,8 +1,10 @@
-defaults:
+dedropout: 0.0  # the chance that a simulated lab misses a round, drawn for each repeat
+faults:
   - method: fedavg
   - ansatz: layered  # each problem overrides this with its own
   - problem: zero_plus
   - objective: min_error
+  - dataset: imbalanced
   - noise: depolarizing  # and every other channel in that folder
   - device: aer
   - runtime: inprocess
@@ -11,8 +13,9 @@ defaults:
 clients: 10
 samples: 100  # per client; one number, or a list with one per client
 sync_every: 5  # local steps between aggregations
-sigma: 4.0  # spread of the clients' class shares
-class_ratio: null  # the exact share of the first class at every client, in place of sigma
+sigma: 4.0  # spread of the clients' class shares; one number, or a list with one per client
+dirichlet: null  # the α of Dirichlet class shares, in place of sigma
+class_ratio: null  # the exact share of the first class, in place of sigma; or a list
 prior: declared  # or observed; for balanced and tomography
 participation: 1.0  # the share of clients asked in a round
 faults:

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from qsd_flower.quantum.ansatz import Ansatz
     from qsd_flower.quantum.objectives.objective import Objective
     from qsd_flower.quantum.problems import Problem
+    from qsd_flower.simulation.dataset import Dataset
 
 RUN_FILES = (*MEASUREMENT_FILES, "rounds.csv", "per_round.csv", "axes.csv", "convergence.png")
 log = logging.getLogger(__name__)
@@ -51,10 +52,13 @@ def run(
     clients: int = DEFAULT,
     samples: int | Sequence[int] = DEFAULT,
     sync_every: int = DEFAULT,
-    sigma: float = DEFAULT,
-    class_ratio: float | None = DEFAULT,
+    dataset: "str | Fields | Dataset" = DEFAULT,
+    sigma: float | Sequence[float] = DEFAULT,
+    dirichlet: float | None = DEFAULT,
+    class_ratio: float | Sequence[float] | None = DEFAULT,
     prior: Literal["declared", "observed"] = DEFAULT,
     participation: float = DEFAULT,
+    dropout: float = DEFAULT,
     faults: Fields = DEFAULT,
     privacy: Fields = DEFAULT,
     score_on: Literal["noisy", "noiseless", "own"] | None = DEFAULT,

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from qsd_flower.quantum.ansatz import Ansatz
     from qsd_flower.quantum.objectives.objective import Objective
     from qsd_flower.quantum.problems import Problem
+    from qsd_flower.simulation.dataset import Dataset
 
 T = TypeVar("T")
 Axis: TypeAlias = T | Sequence[T]  # one value, or those to sweep over
@@ -71,13 +72,16 @@ def sweep(
     clients: Axis[int] = DEFAULT,
     samples: int | Sequence[int | Sequence[int]] = DEFAULT,
     sync_every: Axis[int] = DEFAULT,
-    sigma: Axis[float] = DEFAULT,
-    class_ratio: Axis[float | None] = DEFAULT,
+    dataset: "Axis[str | Fields | Dataset]" = DEFAULT,
+    sigma: Axis[float] | Sequence[Sequence[float]] = DEFAULT,
+    dirichlet: Axis[float | None] = DEFAULT,
+    class_ratio: Axis[float | None] | Sequence[Sequence[float]] = DEFAULT,
     prior: Axis[str] = DEFAULT,
     participation: Axis[float] = DEFAULT,
+    dropout: Axis[float] = DEFAULT,
     faults: Axis[Fields] = DEFAULT,
     privacy: Axis[Fields] = DEFAULT,
-    score_on: Axis[str] = DEFAULT,
+    score_on: Axis[str | None] = DEFAULT,
     fit_ansatz: Axis[bool | None] = DEFAULT,
     test_shots: int | Sequence[int] | None = DEFAULT,
     problem_declared: bool | None = DEFAULT,

@@ -13,7 +13,7 @@ from qsd_flower.components import CONF
 from qsd_flower.errors import InputError
 from qsd_flower.files import read_document, read_text
 
-GROUPS = ("method", "problem", "objective", "ansatz", "device", "runtime")
+GROUPS = ("method", "problem", "objective", "ansatz", "dataset", "device", "runtime")
 STUDIES = CONF / "experiment"  # for `reproduce`; they are no Hydra configs
 
 

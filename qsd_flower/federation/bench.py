@@ -13,7 +13,7 @@ from qsd_flower.federation.messages import Briefing
 from qsd_flower.federation.policy import LabPolicy
 from qsd_flower.learning.batch import Batch, Measure
 from qsd_flower.learning.protocol import Protocol
-from qsd_flower.simulation.dataset import Datasets
+from qsd_flower.simulation.labels import Datasets
 from qsd_flower.streams import Streams
 
 

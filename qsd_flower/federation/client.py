@@ -80,9 +80,13 @@ class LabClient(NumPyClient):
         noise = self.protocol.noise(config.get("shares", 1))
         memory = self.memory(config, batch.labs)
         if batch.steps:
+            present = self.present(config)
+            before = {} if present is None else {name: one.copy() for name, one in memory.items()}
             received = dict(zip(config["names"], parameters, strict=True))
-            reply, shots = self._train(batch, measure, meter, received | memory)
+            reply, shots = self._train(batch, measure, meter, received | memory, present)
             memory = {name: reply.pop(name) for name in memory}
+            if present is not None and self.protocol.dropout:
+                memory = self.protocol.dropout.memory(memory, before, present)
         elif noise:
             reply = self.protocol.blank_reply(batch.labs)
         else:
@@ -96,6 +100,16 @@ class LabClient(NumPyClient):
             shots = np.full(protocol.repeats, samples * protocol.learner.most_shots(protocol.task))
         report = {"names": list(reply), "shots": shots.astype("<u8", copy=False).tobytes()}
         return list(reply.values()), samples, report | ({MEMORY: pack(memory)} if memory else {})
+
+    def present(self, config: dict[str, Any]) -> Array | None:
+        """In which repeats these labs take part, (labs, repeats); None if none can drop out."""
+        if not (self.protocol.has_dropout and self.is_simulated):
+            return None
+        labs, population = (
+            np.array(config.get("labs", self.labs)),
+            self._bench_for(config).population,
+        )
+        return population.present(config["server-round"], labs, self.protocol.repeats)
 
     def memory(self, config: dict[str, Any], labs: int = 1) -> Arrays:
         if MEMORY in config:
@@ -116,14 +130,15 @@ class LabClient(NumPyClient):
         return trial.tally(counts, protocol, lab)
 
     def _train(
-        self, batch: Batch, measure: Measure, meter: Meter, received: Arrays
+        self, batch: Batch, measure: Measure, meter: Meter, received: Arrays, present: Array | None
     ) -> tuple[Arrays, Array]:
         meter.allowance, method = self.policy.most_shots - self.spent, self.protocol.learner
         try:
             with measuring(measure):
                 reply = method.train(self.protocol.task, batch, received)
         finally:
-            shots = meter.shots.reshape(batch.labs, -1).sum(axis=0)
+            by_lab = meter.shots.reshape(batch.labs, -1)
+            shots = (by_lab if present is None else by_lab * present).sum(axis=0)
             self.spent += int(shots.sum())
         if not isinstance(reply, dict):
             raise QsdError(

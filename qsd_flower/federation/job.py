@@ -24,8 +24,18 @@ from qsd_flower.quantum.noise import Depolarizing, noise_of_clients
 from qsd_flower.quantum.objectives.linear import MIN_ERROR
 from qsd_flower.quantum.objectives.objective import Objective
 from qsd_flower.quantum.problems import Declaration, Problem, Receiver
+from qsd_flower.simulation.dataset import IMBALANCED, Dataset
 from qsd_flower.simulation.faults import Faults
-from qsd_flower.simulation.world import Population, Preparation, Seed, Sigma, UnlikeLabs, World
+from qsd_flower.simulation.world import (
+    Absence,
+    Concentration,
+    Population,
+    Preparation,
+    Seed,
+    Sigma,
+    UnlikeLabs,
+    World,
+)
 
 DEFAULT_TEST_SHOTS = 2000
 PAPERS_WEIGHTED_STATES = np.array([[[2, 0], [0, 0]], [[1, 1], [1, 1]]]) / 4
@@ -40,8 +50,8 @@ class Job(Settings, tag=True):
     clients: Clients
     samples: Count | list[Count]
     sync_every: Count
-    sigma: Sigma
-    class_ratio: Probability | None
+    sigma: Sigma | list[Sigma]
+    class_ratio: Probability | list[Probability] | None
     prior: Literal["declared", "observed"]
     participation: Share
     faults: Faults
@@ -53,6 +63,9 @@ class Job(Settings, tag=True):
     problem_declared: bool | None = None
     objective: Spec = msgspec.field(default_factory=MIN_ERROR.to_spec)
     privacy: Privacy = msgspec.field(default_factory=Privacy)
+    dirichlet: Concentration | None = None
+    dataset: Spec = msgspec.field(default_factory=IMBALANCED.to_spec)
+    dropout: Absence = 0.0
 
     def resolved(self, *, has_device_objects: bool = False) -> "Job":
         """This job, checked, with its files read in, and spelled in one way only."""
@@ -66,6 +79,8 @@ class Job(Settings, tag=True):
         job.device = device.to_spec()
         objective = build(self.objective, Objective, "objective")
         job.objective = objective.to_spec()
+        job.dataset = build(self.dataset, Dataset, "dataset").to_spec()
+        job.world.population.check(job.clients)
         if job.class_ratio is not None and job.classes != 2:
             raise InputError(f"class_ratio: needs a problem with 2 classes, got {job.classes}")
         if job.faults.labs > job.clients:
@@ -77,6 +92,7 @@ class Job(Settings, tag=True):
         job.method, job.sync_every = method.to_spec(), method.sync_every or job.sync_every
         method.check(job.task)
         job.protocol.noise(shares=1), noise_of_clients(job.noise, job.clients), job.scored_ensemble
+        job.protocol.dropout  # noqa: B018 (it refuses a method that cannot take it)
         if job.test_shots is not None and job.test_shots < job.classes:
             raise InputError(f"test_shots: at least one for each label, got {job.test_shots}")
         job.noise = {
@@ -141,13 +157,23 @@ class Job(Settings, tag=True):
             fit_ansatz=bool(self.fit_ansatz),
             privacy=self.privacy,
             objective=self.objective,
+            has_dropout=self.dropout > 0,
         )
 
     @cached_property
     def world(self) -> World:
         priors, states = self.declaration.priors.tolist(), self.declaration.states
         return World(
-            Population(self.seed, priors, self.sigma, self.class_ratio, self.faults),
+            Population(
+                self.seed,
+                priors,
+                self.sigma,
+                self.class_ratio,
+                self.faults,
+                self.dirichlet,
+                self.dataset,
+                self.dropout,
+            ),
             None if states is None else Preparation(states, self.noise, self.clients),
             noiseless=self.score_on == "noiseless",
             declared=bool(self.problem_declared) or not self._has_the_default_states(),

@@ -80,6 +80,8 @@ def _round(client: LabClient, config: Any) -> Release:
         if not reply.steps or not protocol.learner.adds(protocol.task):
             raise Refusal("this lab has nothing to add in this round")
         added = protocol.learner.summands(protocol.task, reply.arrays, np.array([reply.steps]))
+        if protocol.dropout and (present := client.present(dict(config))) is not None:
+            added = protocol.dropout.summands(added, present)
         return added | {SHOTS: np.asarray(reply.shots)}
 
     noise = protocol.noise(shares)

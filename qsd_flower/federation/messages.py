@@ -43,6 +43,10 @@ class Introduction(Settings):
     keeps_memory: bool = False
     terms: Terms = field(default_factory=Terms)
 
+    @property
+    def is_simulated(self) -> bool:
+        return self.is_exact and not self.has_own_data
+
 
 class Briefing(Settings):
     """The part of the world that a lab needs."""

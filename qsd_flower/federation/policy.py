@@ -32,7 +32,8 @@ from qsd_flower.privacy.member import Terms
 from qsd_flower.privacy.noise import Spent
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.ensemble_input import read_ensemble
-from qsd_flower.simulation.world import Population, Preparation, Seed, Sigma
+from qsd_flower.simulation.dataset import IMBALANCED
+from qsd_flower.simulation.world import Concentration, Population, Preparation, Seed, Sigma
 
 SHOTS_PER_SAMPLE = 150  # what the default job can take: 3 shots in each of 50 repeats
 DEFAULT_MEMORY_MB = 2000
@@ -62,6 +63,7 @@ class LabPolicy(Settings, kw_only=True):
     memory_mb: Count | None = None
     sigma: Sigma | None = None
     class_ratio: Probability | None = None
+    dirichlet: Concentration | None = None
     seed: Seed | None = None
     noise: Spec = {}  # noqa: RUF012
     problem: OwnProblem | None = None
@@ -115,7 +117,7 @@ class LabPolicy(Settings, kw_only=True):
 
     @property
     def has_own_data(self) -> bool:
-        own = (self.samples, self.sigma, self.class_ratio, self.seed, self.problem)
+        own = (self.samples, self.sigma, self.class_ratio, self.dirichlet, self.seed, self.problem)
         return bool(self.noise) or any(value is not None for value in own)
 
     @property
@@ -179,9 +181,12 @@ class LabPolicy(Settings, kw_only=True):
             changes["priors"] = own.priors.tolist()
         if self.seed is not None:
             changes["seed"] = self.seed
-        if self.sigma is not None or self.class_ratio is not None:
+        if (self.sigma, self.class_ratio, self.dirichlet) != (None, None, None):
             changes |= {"sigma": self.sigma or 0.0, "class_ratio": self.class_ratio}
+            changes |= {"dirichlet": self.dirichlet, "dataset": IMBALANCED.to_spec()}
         drawn = msgspec.structs.replace(drawn, **changes)
+        self.allow(drawn.dataset.get("_target_"))
+        drawn.check(protocol.clients)
         if len(drawn.priors) != protocol.classes:
             raise Refusal(f"the run has {protocol.classes} labels and {len(drawn.priors)} priors")
         self._check_memory(protocol, exact_ratio=drawn.class_ratio is not None)

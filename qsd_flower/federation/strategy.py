@@ -1,6 +1,7 @@
 """The one Flower strategy: FedAvg whose average is the method's."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -36,7 +37,7 @@ class MeasurementFedAvg(FedAvg):
         super().__init__(weighted_by_key=SAMPLES, arrayrecord_key=ARRAYS, configrecord_key=CONFIG)
         self.fraction_evaluate = 0.0  # a lab's samples are too few to spend on scoring
         protocol, population = order.protocol, order.world.population
-        self.protocol = protocol
+        self.protocol, self.population = protocol, population
         self.method, self.task = protocol.learner, protocol.task
         self.priors = np.array(population.priors) if order.declares_priors else None
         self.schedule = Schedule(protocol, order.participation, population.seed)
@@ -115,6 +116,15 @@ class MeasurementFedAvg(FedAvg):
             self.state = self.method.aggregate(self.task, self.state, joined, self.priors)
         return self.instructions(), None
 
+    def present(self, labs: Array) -> Array | None:
+        """With dropout, the repeats of this round that each of `labs` is in: (labs, repeats)."""
+        if not self.protocol.has_dropout:
+            return None
+        stays = np.zeros(self.task.clients, bool)
+        for node in self.roster.introductions.values():
+            stays[node.labs] = not node.is_simulated
+        return self.population.present(self.round, labs, self.task.repeats) | stays[labs, None]
+
     def _wanted(self) -> list[int]:
         """A lab with no samples left would hide nobody, so a masked sum leaves it out."""
         labs = self.schedule.labs(self.round)
@@ -172,9 +182,12 @@ class MeasurementFedAvg(FedAvg):
         for reply in used if self.memory else ():
             remember(self.memory, reply.labs, reply.memory or pack({}))
         replies, shots = _join(used), np.asarray(sum(reply.shots for reply in used))
+        present = self.present(replies.labs)
         if not self.method.adds(self.task):
-            return replies, shots
+            return replace(replies, present=present), shots
         summands = self.method.summands(self.task, replies.arrays, replies.samples)
+        if self.protocol.dropout and present is not None:
+            summands = self.protocol.dropout.summands(summands, present)
         totals = {name: exact_total(array) for name, array in summands.items()}
         return self._added(replies.labs, replies.samples, totals), shots
 

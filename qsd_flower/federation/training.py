@@ -45,6 +45,7 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
             emit(scores)
     roster.gather(range(order.clients), enough(quorum, order.clients), hope_for_all=True)
     _tell_of_refused_faults(order, roster)
+    _tell_of_refused_dropout(order, roster)
     latest = None
     _note_devices(evaluator, strategy)
 
@@ -54,7 +55,13 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
             return
         _note_devices(evaluator, strategy)
         latest = strategy.learned()
-        scores = evaluator.score(strategy.round, strategy.took_part, latest, strategy.shots)
+        scores = evaluator.score(
+            strategy.round,
+            strategy.took_part,
+            latest,
+            strategy.shots,
+            strategy.present(strategy.took_part),
+        )
         progress = Progress(strategy.round, strategy.state, strategy.shots, strategy.memory)
         knowledge = Knowledge(evaluator.seen, evaluator.knows_data)
         checkpoint.save(
@@ -93,6 +100,15 @@ def _note_devices(evaluator: Evaluator, strategy: MeasurementFedAvg) -> None:
         are_exact=strategy.sees_what_is_learned and all(node.is_exact for node in nodes),
         are_told_states=all(node.needs == "states" and not node.has_own_states for node in nodes),
     )
+
+
+def _tell_of_refused_dropout(order: Train, roster: Roster) -> None:
+    real = [
+        lab for lab, node in roster.node_of.items() if not roster.introductions[node].is_simulated
+    ]
+    if real and order.protocol.has_dropout:
+        text = f"dropout is not simulated at {lab_names(real)}, with its own data or device"
+        roster.emit(Notice(text))
 
 
 def _tell_of_refused_faults(order: Train, roster: Roster) -> None:

@@ -10,6 +10,7 @@ from msgspec import Meta, field
 from qsd_flower.arrays import Array
 from qsd_flower.components import Count, Settings, Spec, build, check_per_client
 from qsd_flower.errors import InputError
+from qsd_flower.learning.dropout import Dropout
 from qsd_flower.learning.methods.method import Arrays, Format, Method, Task
 from qsd_flower.privacy.noise import Noise, calibrate
 from qsd_flower.privacy.settings import Privacy
@@ -38,6 +39,7 @@ class Protocol(Settings):
     fit_ansatz: bool = False
     objective: Spec = field(default_factory=MIN_ERROR.to_spec)
     privacy: Privacy = field(default_factory=Privacy)
+    has_dropout: bool = False
 
     def __post_init__(self) -> None:
         check_per_client(self.samples, self.clients, "samples")
@@ -80,6 +82,7 @@ class Protocol(Settings):
             self.fit_ansatz,
             is_private=self.privacy.epsilon is not None,
             objective=objective,
+            has_dropout=self.has_dropout,
         )
 
     @cached_property
@@ -93,6 +96,10 @@ class Protocol(Settings):
         if self.task.is_private:
             return {name: (shape, np.int64) for name, (shape, _) in formats.items()}
         return formats
+
+    @cached_property
+    def dropout(self) -> Dropout | None:
+        return Dropout(self.learner, self.task) if self.has_dropout else None
 
     def blank_reply(self, labs: int) -> Arrays:
         formats = self.reply_format.items()

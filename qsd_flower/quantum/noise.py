@@ -38,7 +38,7 @@ class Channel(ABC):
         """The noisy `states` (classes, d, d), where d is no power of two."""
         raise InputError(
             f"noise: {type(self).__name__} acts on qubits, and the states have dimension "
-            f"{states.shape[-1]}; a qudit takes noise.p and noise.readout"
+            f"{states.shape[-1]}; a qudit takes noise.p and readout error"
         )
 
 
@@ -87,6 +87,30 @@ class ReadoutError(Channel):
         return [np.sqrt(1 - strength) * IDENTITY, np.sqrt(strength) * X]
 
 
+class Misread(Channel):
+    """A measured `bit` is read as the other one."""
+
+    at_readout = True
+    bit: ClassVar[int]
+
+    def kraus(self, strength: float) -> list[Array]:
+        return misreading(strength * IDENTITY[self.bit].real)
+
+
+class MisreadZero(Misread):
+    bit = 0
+
+
+class MisreadOne(Misread):
+    bit = 1
+
+
+def misreading(flips: Array) -> list[Array]:
+    """The Kraus operators of a detector that misreads 0 and 1 with the chances `flips` (2,)."""
+    up, down = np.sqrt(flips)
+    return [np.diag(np.sqrt(1 - flips)), np.array([[0, 0], [up, 0]]), np.array([[0, down], [0, 0]])]
+
+
 Strengths = tuple[tuple[type[Channel], float], ...]
 
 
@@ -120,12 +144,18 @@ class Source:
         return self.clean.shape[-1].bit_length() - 1
 
     def kraus_sets(self, *, at_readout: bool) -> list[Array]:
-        """One (operators, 2, 2) array for each channel, in the order in which they act."""
-        return [
-            np.array(kind().kraus(strength), complex)
-            for kind, strength in self.noise
-            if kind.at_readout == at_readout
-        ]
+        """One (operators, 2, 2) array for each channel, in the order in which they act.
+
+        The two ways to misread act last and as one, so that neither undoes the other.
+        """
+        sets, flips = [], np.zeros(2)
+        for kind, strength in (one for one in self.noise if one[0].at_readout == at_readout):
+            if issubclass(kind, Misread):
+                flips[kind.bit] += strength * (1 - flips[kind.bit])
+            else:
+                sets.append(kind().kraus(strength))
+        sets += [misreading(flips)] if flips.any() else []
+        return [np.array([one for one in kraus if np.any(one)], complex) for kraus in sets]
 
     @cached_property
     def states(self) -> Array:

@@ -11,8 +11,8 @@ from qsd_flower.learning.methods.method import Arrays, Learned
 from qsd_flower.learning.protocol import Protocol
 from qsd_flower.quantum import bloch
 from qsd_flower.quantum.circuit import Circuit
-from qsd_flower.simulation.dataset import Datasets
 from qsd_flower.simulation.figures import BESIDE, DISTANCE, SUCCESS
+from qsd_flower.simulation.labels import Datasets
 from qsd_flower.simulation.readout import circuit_for
 from qsd_flower.simulation.scoring import OwnScorer, PooledScorer, helstrom_target, povms_of
 from qsd_flower.simulation.world import World, blocks_of_labs, weights_of_labs
@@ -114,9 +114,12 @@ class Evaluator:
         if not (are_told_states or self.is_declared):
             self.truth = self.helstrom = None
 
-    def score(self, round_: int, labs: Array, learned: Learned, shots: Array) -> Scores:
+    def score(
+        self, round_: int, labs: Array, learned: Learned, shots: Array, present: Array | None = None
+    ) -> Scores:
+        """With dropout, `labs` took part only where they were `present` (labs, repeats)."""
         self._check(learned)
-        self._count_samples(round_, labs)
+        self._count_samples(round_, labs, present)
         figures = self._figures(learned) if self.truth else {}
         distance = figures.pop(DISTANCE, None)
         figures = figures if self.is_exact else {}
@@ -176,16 +179,19 @@ class Evaluator:
             scored_lab=lab,
         )
 
-    def _count_samples(self, round_: int, labs: Array) -> None:
+    def _count_samples(self, round_: int, labs: Array, present: Array | None) -> None:
         """Note the classes that were used. No lab tells them; they follow from the seed."""
         if not self.has_bound and self.seen.all():  # only the bound needs more than that
             return
         took_part = np.zeros(self.protocol.clients, bool)
         took_part[labs] = True
+        classes, rows = len(self.seen), took_part.cumsum() - 1
         for block in self.datasets:
-            if (present := took_part[block.labs]).any():
-                labels = block.labels(round_, slice(None) if present.all() else present)
-                self.seen += class_counts(labels.reshape(-1, block.repeats), len(self.seen))
+            if (asked := took_part[block.labs]).any():
+                labels = block.labels(round_, slice(None) if asked.all() else asked)
+                if present is not None:
+                    labels = np.where(present[rows[block.labs[asked]]], labels, classes)
+                self.seen += class_counts(labels.reshape(-1, block.repeats), classes)
 
     def _check(self, learned: Learned) -> None:
         repeats, size = self.protocol.repeats, self.protocol.dimension

@@ -5,29 +5,52 @@ from functools import cached_property
 from typing import Annotated
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, field
 
 from qsd_flower.arrays import Array
-from qsd_flower.components import Probability, Settings, Spec
+from qsd_flower.components import Probability, Settings, Spec, build, check_per_client
+from qsd_flower.errors import InputError
 from qsd_flower.learning.protocol import Protocol
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.noise import Source, make_source, noise_of_clients
+from qsd_flower.simulation.dataset import IMBALANCED, Dataset
 from qsd_flower.simulation.faults import Faults
 from qsd_flower.simulation.readout import Readout
+from qsd_flower.streams import Streams
 
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Sigma = Annotated[float, Meta(ge=0, le=1000)]
+Concentration = Annotated[float, Meta(ge=1e-4, le=1e6)]
+Absence = Annotated[float, Meta(ge=0, lt=1)]
 ANGLES_IN_CACHE = 1 << 15
 
 
 class Population(Settings):
-    """How the labs' labels are drawn, and which labs are faulty. It holds no state."""
+    """How the labs' labels are drawn, and which labs are faulty or absent. It holds no state."""
 
     seed: Seed
     priors: list[Probability]
-    sigma: Sigma = 0.0
-    class_ratio: Probability | None = None
+    sigma: Sigma | list[Sigma] = 0.0
+    class_ratio: Probability | list[Probability] | None = None
     faults: Faults | None = None
+    dirichlet: Concentration | None = None
+    dataset: Spec = field(default_factory=IMBALANCED.to_spec)
+    dropout: Absence = 0.0
+
+    @cached_property
+    def rule(self) -> Dataset:
+        return build(self.dataset, Dataset, "dataset")
+
+    def check(self, clients: int) -> None:
+        check_per_client(self.sigma, clients, "sigma")
+        check_per_client(self.class_ratio, clients, "class_ratio")
+        if self.class_ratio is not None and self.dirichlet is not None:
+            raise InputError("dirichlet and class_ratio each take the place of sigma; give one")
+
+    def present(self, round_: int, labs: Array, repeats: int) -> Array:
+        """Which of these simulated `labs` do not miss the round: (labs, repeats)."""
+        uniform = Streams(self.seed, "dropout", round_, labs, repeats).draw(1)
+        return uniform.reshape(len(labs), repeats) >= self.dropout
 
 
 class Preparation(Settings):

@@ -13,7 +13,7 @@ from qsd_flower.errors import InputError
 from qsd_flower.federation.job import Job
 
 Config = dict[str, Any]  # the content of a config.yaml
-PARTS = ("method", "problem", "objective", "ansatz", "device")
+PARTS = ("method", "problem", "objective", "ansatz", "dataset", "device")
 
 
 def digest(value: Any) -> str:

@@ -1,6 +1,6 @@
 """`method=balanced`: angle averaging that descends the error under the right prior."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
@@ -8,7 +8,7 @@ from msgspec import Meta
 from qsd_flower.arrays import Array
 from qsd_flower.components import Count, Positive, Probability
 from qsd_flower.learning.batch import Batch, class_counts
-from qsd_flower.learning.methods.descent import Descent, at_each_lab, random_angles
+from qsd_flower.learning.methods.descent import Descent, at_each_lab, random_angles, where_heard
 from qsd_flower.learning.methods.method import (
     Arrays,
     Format,
@@ -42,6 +42,7 @@ class Balanced(Descent, kw_only=True):
             loses half its weight each round.
     """
 
+    takes_dropout: ClassVar[bool] = True
     server_lr: Positive
     local_decay: Exponent = 0.7
     local_growth: Count = 10
@@ -101,7 +102,8 @@ class Balanced(Descent, kw_only=True):
             "recent_counts": self.memory * state["recent_counts"] + counts,
             "recent_sums": self.memory * state["recent_sums"] + sums,
         }
-        return state | self._step(state, _prior_weighted_gradient(state, sums, counts, priors))
+        step = self._step(state, _prior_weighted_gradient(state, sums, counts, priors))
+        return state | where_heard(counts.any(axis=(1, 2)), step, state)
 
     def _step(self, state: State, gradient: Array) -> State:
         turned = (gradient * state["gradient"]).sum(axis=1, keepdims=True) < 0
@@ -117,7 +119,7 @@ class Balanced(Descent, kw_only=True):
         weight = state["weight"] / (1 + lag / self.left_behind**2) + gain
         average = state["average"] + gain / weight * (theta - state["average"])
         return {
-            "round": state["round"] + 1,
+            "round": state["round"] + np.ones_like(clock),
             "theta": theta,
             "average": average,
             "gradient": gradient,

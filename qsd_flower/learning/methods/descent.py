@@ -1,6 +1,6 @@
 """Local training of angles, which the gradient methods share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -8,9 +8,10 @@ from qsd_flower.arrays import Array
 from qsd_flower.components import Positive, choose
 from qsd_flower.errors import InputError
 from qsd_flower.learning.batch import Batch
+from qsd_flower.learning.dropout import where_present
 from qsd_flower.learning.gradients import GRADIENTS, Sample
 from qsd_flower.learning.losses import is_min_error, losses
-from qsd_flower.learning.methods.method import Arrays, Format, Method, Shots, State, Task
+from qsd_flower.learning.methods.method import Arrays, Format, Method, Replies, Shots, State, Task
 from qsd_flower.learning.optimizers import MOMENTS, OPTIMIZERS
 from qsd_flower.quantum.objectives.linear import Linear
 
@@ -75,7 +76,7 @@ class OptimizerDescent(LocalDescent):
         choose(OPTIMIZERS, self.optimizer, "method.optimizer")
 
     def local_rule(self, gradient: Array, theta: Array, own: Arrays, step: int) -> Array:
-        steps = own["steps"].astype(np.float32)[:, None, None] + step
+        steps = own["steps"].astype(np.float32).reshape(len(theta), -1, 1) + step
         return OPTIMIZERS[self.optimizer](gradient, own["moments"].swapaxes(0, 1), steps)
 
     def train(self, task: Task, batch: Batch, received: Arrays) -> Arrays:
@@ -105,7 +106,18 @@ def fresh_optimizer(task: Task, labs: int) -> Arrays:
 
 
 def optimizer_format(task: Task) -> Format:
-    return {"moments": ((MOMENTS, *task.angles_shape), np.float32), "steps": ((), np.int64)}
+    steps = (task.repeats,) if task.has_dropout else ()
+    return {"moments": ((MOMENTS, *task.angles_shape), np.float32), "steps": (steps, np.int64)}
+
+
+def of_present(replies: Replies, before: Callable[[str], Array]) -> Arrays:
+    """Each lab's angles and optimizer; where it was absent, as they were `before`."""
+    if (present := replies.present) is None:
+        return replies.arrays
+    return {
+        name: where_present(present, array, before(name), 2 if name == "moments" else 1)
+        for name, array in replies.arrays.items()
+    }
 
 
 def random_angles(shape: tuple[int, ...], rng: np.random.Generator) -> Array:

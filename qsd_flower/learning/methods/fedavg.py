@@ -1,11 +1,11 @@
 """`method=fedavg`: the paper's federation."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from msgspec import Meta
 
-from qsd_flower.arrays import Array
+from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.learning.aggregation import (
     circular_mean,
     circular_median,
@@ -18,7 +18,9 @@ from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.methods.descent import (
     OptimizerDescent,
     fresh_optimizer,
+    of_present,
     optimizer_format,
+    random_angles,
     where_heard,
 )
 from qsd_flower.learning.methods.method import Arrays, Format, Learned, Replies, State, Task
@@ -30,6 +32,7 @@ class AngleAveraging(OptimizerDescent):
     A lone lab is never moved by an average, so it keeps its optimizer from round to round.
     """
 
+    takes_dropout: ClassVar[bool] = True
     average: Literal["mean", "median", "trimmed"]
     trim: Annotated[float, Meta(ge=0, le=0.5)]
     momentum: Annotated[float, Meta(ge=0, lt=1)]
@@ -55,16 +58,22 @@ class AngleAveraging(OptimizerDescent):
         return on_circle(reply["theta"], samples)
 
     def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
-        target = self._average(task, state, replies)
+        target, is_heard = self._average(task, state, replies), self._is_heard(task, replies)
+        own = of_present(replies, self.instruct(task, state).__getitem__)
         if not state:
             record = np.zeros((task.clients, task.repeats if self.average == "trimmed" else 0))
-            first = {"theta": target, "velocity": np.zeros_like(target), "dissent": record}
-            return replies.arrays | first
-        moved = self.server_rule(state, wrap(target - state["theta"]))
+            if not is_heard.all():  # the labs draw the start, unless none came
+                start = random_angles(task.angles_shape, keyed_rng(0, "start"))
+                target = np.where(is_heard[:, None], target, start)
+            return own | {"theta": target, "velocity": np.zeros_like(target), "dissent": record}
+        moved = where_heard(is_heard, self.server_rule(state, wrap(target - state["theta"])), state)
+        return state | own | moved | {"theta": wrap(moved["theta"])}
+
+    def _is_heard(self, task: Task, replies: Replies) -> Array:
+        """Whether any lab was present: (repeats,)."""
         if self.adds(task):
-            is_heard = np.logical_or(replies.total("sin"), replies.total("cos")).any(axis=1)
-            moved = where_heard(is_heard, moved, state)
-        return state | replies.arrays | moved | {"theta": wrap(moved["theta"])}
+            return np.logical_or(replies.total("sin"), replies.total("cos")).any(axis=1)
+        return np.ones(task.repeats, bool) if replies.present is None else replies.present.any(0)
 
     def server_rule(self, state: State, move: Array) -> State:
         """What changes in the state, given the labs' average `move` (repeats, parameters)."""
@@ -74,14 +83,16 @@ class AngleAveraging(OptimizerDescent):
     def _average(self, task: Task, state: State, replies: Replies) -> Array:
         if self.adds(task):
             return np.arctan2(replies.total("sin"), replies.total("cos")).astype(np.float32)
-        angles, weights = replies["theta"], replies.samples
+        angles, weights = replies["theta"], replies.samples[:, None]
+        if (present := replies.present) is not None:  # an average of nobody is not used
+            weights = weights * (present | ~present.any(axis=0))
         # At first the labs are far apart, so their moves cannot be compared.
         if not state or self.average == "mean":
             return circular_mean(angles, weights)
         if self.average == "median":
             return circular_median(angles, weights)
         # One round cannot tell a faulty lab from an unlucky one; its record can.
-        state["dissent"][replies.labs] += dissent(wrap(angles - state["theta"]))
+        state["dissent"][replies.labs] += dissent(wrap(angles - state["theta"]), present)
         return trimmed_mean(angles, weights, state["dissent"][replies.labs], self.trim)
 
     def learned(self, task: Task, state: State) -> Learned:

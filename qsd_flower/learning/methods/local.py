@@ -8,6 +8,7 @@ from qsd_flower.arrays import Array
 from qsd_flower.learning.methods.descent import (
     OptimizerDescent,
     fresh_optimizer,
+    of_present,
     optimizer_format,
     random_angles,
 )
@@ -21,6 +22,7 @@ class Local(OptimizerDescent):
     """
 
     is_federated: ClassVar[bool] = False
+    takes_dropout: ClassVar[bool] = True
 
     def start(self, task: Task, rng: np.random.Generator) -> State:
         theta = random_angles((task.clients, *task.angles_shape), rng)
@@ -33,7 +35,7 @@ class Local(OptimizerDescent):
         return {"theta": (task.angles_shape, np.float32), **optimizer_format(task)}
 
     def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
-        for name, array in replies.arrays.items():
+        for name, array in of_present(replies, lambda name: state[name][replies.labs]).items():
             state[name][replies.labs] = array
         return state
 

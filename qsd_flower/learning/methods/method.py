@@ -28,7 +28,8 @@ class Task:
     """The shape of the problem. It holds no state, noise level, prior or optimum.
 
     With `fit_ansatz`, the user wants angles for `circuit` even from a method that could do better.
-    In a task that `is_private`, replies carry noise.
+    In a task that `is_private`, replies carry noise. If it `has_dropout`, a lab may be absent from
+    some of a round's repeats.
     """
 
     circuit: Circuit
@@ -40,6 +41,7 @@ class Task:
     fit_ansatz: bool = False
     is_private: bool = False
     objective: Objective = field(default_factory=lambda: MIN_ERROR)
+    has_dropout: bool = False
 
     @property
     def qubits(self) -> int:
@@ -59,6 +61,8 @@ class Replies:
     """A round's replies: the `labs` that sent one, in order, and the `samples` that each used.
 
     A method that `adds` gets only `totals`, each entry of which has noise of `noise_variance`.
+    With dropout, they leave out absent labs, which `labs` and `samples` do not. Any other method
+    must ignore a reply where it is not `present` (labs, repeats).
     """
 
     labs: Array
@@ -66,6 +70,7 @@ class Replies:
     arrays: Arrays
     totals: Arrays | None = None
     noise_variance: float = 0.0
+    present: Array | None = None
 
     def __getitem__(self, name: str) -> Array:
         """Each lab's array of that name: (labs, ...)."""
@@ -116,6 +121,7 @@ class Method(Component):
 
     is_federated: ClassVar[bool] = True
     is_personal: ClassVar[bool] = False
+    takes_dropout: ClassVar[bool] = False  # whether `aggregate` allows for it; see `Replies`
     sync_every: ClassVar[int | None] = None  # if set, it takes the place of the job's
 
     def check(self, task: Task) -> None:

@@ -1,5 +1,7 @@
 """A federation from one common start, to be completed by a local rule and a server rule."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from qsd_flower.arrays import Array
@@ -14,6 +16,8 @@ class MoveAveraging(LocalDescent):
 
     A move is the sum of a lab's steps, so it is the same wherever the circle is cut.
     """
+
+    takes_dropout: ClassVar[bool] = True
 
     def server_rule(self, state: State, move: Array) -> State:
         """What changes in the state, given the labs' mean `move` (repeats, parameters)."""

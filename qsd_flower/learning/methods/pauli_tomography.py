@@ -76,7 +76,8 @@ def pauli_counts(task: Task, batch: Batch, shots: int) -> Array:
 
 def _accuracy(state: State) -> float:
     """Numerical error is kept to about a hundredth of the statistical one."""
-    return 0.01 / np.sqrt(state.get("shots", state["counts"])[0].sum())
+    shots = state.get("shots", state["counts"])
+    return 0.01 / np.sqrt(max(shots.reshape(len(shots), -1).sum(axis=1).max(), 1))
 
 
 def _states(task: Task, state: State) -> Array:

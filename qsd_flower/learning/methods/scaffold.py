@@ -1,5 +1,7 @@
 """`method=scaffold`: Karimireddy et al., SCAFFOLD (2020), Algorithm 1 with option II."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from qsd_flower.arrays import Array
@@ -12,6 +14,7 @@ from qsd_flower.learning.methods.moves import MoveAveraging
 class Scaffold(MoveAveraging):
     """A lab remembers its `own_control` c_i. The server's `control` c is their mean over all."""
 
+    takes_dropout: ClassVar[bool] = True
     server_lr: Positive
 
     def local_rule(self, gradient: Array, theta: Array, own: Arrays, step: int) -> Array:

@@ -1,6 +1,7 @@
 """`method=tomography`: estimate the states from pooled counts, then solve for the measurement."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -30,6 +31,7 @@ MOST_RELEASES = 10
 class Tomography(Method):
     """Settings that adapt for the `ry` circuit, and Pauli bases for any other."""
 
+    takes_dropout: ClassVar[bool] = True
     shots: Shots
 
     def check(self, task: Task) -> None:
