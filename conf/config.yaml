@@ -1,5 +1,4 @@
-dedropout: 0.0  # the chance that a simulated lab misses a round, drawn for each repeat
-faults:
+defaults:
   - method: fedavg
   - ansatz: layered  # each problem overrides this with its own
   - problem: zero_plus
@@ -18,6 +17,7 @@ dirichlet: null  # the α of Dirichlet class shares, in place of sigma
 class_ratio: null  # the exact share of the first class, in place of sigma; or a list
 prior: declared  # or observed; for balanced and tomography
 participation: 1.0  # the share of clients asked in a round
+dropout: 0.0  # the chance that a simulated lab misses a round, drawn for each repeat
 faults:
   labs: 0
   kind: flipped_labels  # or miscalibrated

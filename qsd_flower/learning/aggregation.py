@@ -54,3 +54,9 @@ def trimmed_mean(angles: Array, weights: Array, record: Array, share: float) -> 
     labs = (weights > 0).sum(axis=0)
     rank = np.where(weights > 0, record, np.inf).argsort(axis=0, kind="stable").argsort(axis=0)
     return circular_mean(angles, weights * (rank < labs - (share * labs).astype(int)))
+
+
+def where_present(present: Array, new: Array, old: Array, axis: int = 1) -> Array:
+    """`new` has labs first, and repeats at `axis`."""
+    others = [one for one in range(1, new.ndim) if one != axis]
+    return np.where(np.expand_dims(present, others), new, old)

@@ -7,6 +7,7 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
+from qsd_flower.learning.aggregation import where_present
 from qsd_flower.learning.methods.method import Arrays, Method, Task
 
 FLAG = "takes_dropout"
@@ -60,9 +61,3 @@ class Dropout:
                 raise InputError(f"dropout: {name!r} of method={self._name} has no axis of repeats")
             axes[name] = int(grown.argmax())
         return axes
-
-
-def where_present(present: Array, new: Array, old: Array, axis: int = 1) -> Array:
-    """`new` has labs first, and repeats at `axis`."""
-    others = [one for one in range(1, new.ndim) if one != axis]
-    return np.where(np.expand_dims(present, others), new, old)

@@ -79,7 +79,7 @@ class Datasets:
             self.samples,
             self.repeats,
             for_client(population.sigma, lab),
-            for_client(population.class_ratio, lab),
+            None if population.class_ratio is None else for_client(population.class_ratio, lab),
             population.dirichlet,
         )
         return own, keyed_rng(population.seed, purpose, lab)

@@ -45,6 +45,9 @@ def test_a_client_is_rebuilt_from_its_config_and_the_round():
         "method=tomography method.shots=3 noise.readout=[0,0.1,0.3,0,0] class_ratio=0.4",
         "method=tomography problem=bell_pair noise.damping=[0.3,0,0,0.1,0] participation=0.5",
         "faults.labs=2 ansatz=rotation",
+        "method=scaffold dropout=0.4 participation=0.6 dirichlet=0.3",
+        "method=local dropout=0.4 sigma=[0,1,2,3,4] noise.readout_1=[0,0.1,0.3,0,0]",
+        "method=personal dropout=0.4 noise.over_rotation=[0,1,0,-1,0]",
         "faults.labs=2 faults.kind=miscalibrated",
     ],
 )
@@ -54,6 +57,13 @@ def test_a_block_of_labs_gets_the_numbers_of_labs_on_their_own_nodes(run, words)
     for column in ("success_probability", "shots"):
         values = np.array([getattr(scores, column) for scores in apart]).T.ravel()
         np.testing.assert_allclose(together[column], values, rtol=1e-14)
+
+
+def test_a_lab_with_its_own_data_never_drops_out():
+    nodes = [{"partition-id": 0, "seed": 5, "share_replies": True}, {"partition-id": 1}]
+    rounds, notices = federate("clients=2", "method=tomography", "dropout=0.999", nodes=nodes)
+    assert (rounds[-1].shots == 30).all()
+    assert "dropout is not simulated at lab-0" in notices
 
 
 def test_flowers_stock_mods_work_on_our_client():

@@ -103,7 +103,7 @@ class Balanced(Descent, kw_only=True):
             "recent_sums": self.memory * state["recent_sums"] + sums,
         }
         step = self._step(state, _prior_weighted_gradient(state, sums, counts, priors))
-        return state | where_heard(counts.any(axis=(1, 2)), step, state)
+        return state | where_heard(counts.sum(axis=(1, 2)) > 0, step, state)
 
     def _step(self, state: State, gradient: Array) -> State:
         turned = (gradient * state["gradient"]).sum(axis=1, keepdims=True) < 0

@@ -7,8 +7,8 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.components import Positive, choose
 from qsd_flower.errors import InputError
+from qsd_flower.learning.aggregation import where_present
 from qsd_flower.learning.batch import Batch
-from qsd_flower.learning.dropout import where_present
 from qsd_flower.learning.gradients import GRADIENTS, Sample
 from qsd_flower.learning.losses import is_min_error, losses
 from qsd_flower.learning.methods.method import Arrays, Format, Method, Replies, Shots, State, Task

@@ -1,6 +1,6 @@
 """`method=fedavg`: the paper's federation."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from msgspec import Meta
@@ -69,7 +69,7 @@ class AngleAveraging(OptimizerDescent):
         moved = where_heard(is_heard, self.server_rule(state, wrap(target - state["theta"])), state)
         return state | own | moved | {"theta": wrap(moved["theta"])}
 
-    def _is_heard(self, task: Task, replies: Replies) -> Array:
+    def _is_heard(self, task: Task, replies: Replies) -> Any:
         """Whether any lab was present: (repeats,)."""
         if self.adds(task):
             return np.logical_or(replies.total("sin"), replies.total("cos")).any(axis=1)
