@@ -9,7 +9,6 @@ series:  # rates from benchmarks/tune_rates.py, which the last four baselines ha
   scaffold: {method: scaffold}
   fedadam: {method: fedadam}
   central: {method: central}
-  tomography, prior observed: {method: tomography, prior: observed}
   balanced: {method: balanced}
   tomography: {method: tomography}
 panels:
@@ -33,5 +32,5 @@ panels:
 note: >-
   Each panel changes one setting of the paper's job. Every series takes 2 shots a sample, and every
   gradient is two_shot. The baselines' rates were tuned on other states and seeds. Balanced and
-  tomography know the prior and the baselines do not: compare tomography without it. Central has
-  five times the rounds, one for each sample of a lab.
+  tomography know the prior and the baselines do not, which is most of the gap: the study methods
+  shows tomography without it. Central has a round for each sample of a lab.

@@ -73,7 +73,8 @@ class Job(Settings, tag=True):
             is_exact = device.is_exact and not has_device_objects
             is_papers = is_min_error(objective) and job._is_the_papers_problem()
             method.gradient = "gated" if is_exact and is_papers else "two_shot"
-        job.method, job.sync_every = method.to_spec(), method.sync_every or job.sync_every
+        job.method = method.to_spec()
+        job.sync_every = method.sync_every(job.sync_every, job.samples)
         method.check(job.task)
         job.protocol.noise(shares=1), noise_of_clients(job.noise, job.clients), job.scored_ensemble
         if job.test_shots is not None and job.test_shots < job.classes:

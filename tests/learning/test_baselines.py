@@ -106,7 +106,9 @@ def test_fedadam_is_local_sgd_and_flowers_server_step(exact_run, monkeypatch):
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])
 def test_central_is_minibatch_descent_on_every_sample(exact_run, optimizer):
-    rounds = exact_run("method=central", "method.lr=0.2", f"method.optimizer={optimizer}")
+    rounds = exact_run(
+        "method=central", "samples=30", "method.lr=0.2", f"method.optimizer={optimizer}"
+    )
     x, m, v, used = common_start(rounds), 0, 0, 0
     for t, (theta, labs) in enumerate(rounds, 1):
         minibatch = np.concatenate([samples for _, samples in labs.values()])
@@ -115,7 +117,12 @@ def test_central_is_minibatch_descent_on_every_sample(exact_run, optimizer):
         adam = m / (1 - 0.9**t) / (np.sqrt(v / (1 - 0.999**t)) + 1e-8)
         x = x - 0.2 * {"sgd": g, "adam": adam}[optimizer]
         assert_same_angles(theta, x)
-    assert (len(rounds), used) == (30, 95)
+    assert (len(rounds), used) == (30, 120)
+
+
+def test_central_refuses_labs_of_unequal_size():
+    with pytest.raises(InputError, match="would see only the largest labs"):
+        order_of("method=central", "samples=[10,10,40]")
 
 
 def test_fedprox_with_no_pull_is_fedavg(run):

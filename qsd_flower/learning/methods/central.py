@@ -1,11 +1,10 @@
 """`method=central`: one learner on the union of the labs' samples."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.components import choose
+from qsd_flower.errors import InputError
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.methods.descent import at_each_lab
 from qsd_flower.learning.methods.method import Arrays, State, Task
@@ -19,17 +18,22 @@ class Central(MoveAveraging):
     A state cannot be copied to the learner, so its own lab measures it, at the learner's angles.
     """
 
-    sync_every: ClassVar[int | None] = 1
     optimizer: str
 
     def __post_init__(self) -> None:
         super().__post_init__()
         choose(OPTIMIZERS, self.optimizer, "method.optimizer")
 
+    def sync_every(self, asked: int, samples: int | list[int]) -> int:
+        if np.unique(samples).size > 1:
+            raise InputError(
+                "samples: method=central needs one number for all labs, or its last steps would "
+                f"see only the largest labs and not the union; got {samples!s:.60}"
+            )
+        return 1
+
     def caveats(self, task: Task) -> list[str]:
-        return [
-            "Each step takes the next sample of every lab that has one left, so sync_every is 1."
-        ]
+        return ["The central learner takes one sample from every lab a step, so sync_every is 1."]
 
     def start(self, task: Task, rng: np.random.Generator) -> State:
         moments = np.zeros((task.repeats, MOMENTS, task.circuit.parameters))

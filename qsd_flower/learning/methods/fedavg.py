@@ -62,8 +62,8 @@ class AngleAveraging(OptimizerDescent):
             return replies.arrays | first
         moved = self.server_rule(state, wrap(target - state["theta"]))
         if self.adds(task):
-            is_heard = np.logical_or(replies.total("sin"), replies.total("cos")).any(axis=1)
-            moved = where_heard(is_heard, moved, state)
+            length = np.hypot(replies.total("sin"), replies.total("cos")).sum(axis=1)
+            moved = where_heard(length > 0, moved, state)
         return state | replies.arrays | moved | {"theta": wrap(moved["theta"])}
 
     def server_rule(self, state: State, move: Array) -> State:

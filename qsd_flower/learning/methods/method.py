@@ -116,10 +116,13 @@ class Method(Component):
 
     is_federated: ClassVar[bool] = True
     is_personal: ClassVar[bool] = False
-    sync_every: ClassVar[int | None] = None  # if set, it takes the place of the job's
 
     def check(self, task: Task) -> None:
         """Refuse a task that this method cannot do."""
+
+    def sync_every(self, asked: int, samples: int | list[int]) -> int:
+        """How many of its `samples` a lab uses in a round."""
+        return asked
 
     def caveats(self, task: Task) -> list[str]:
         """Sentences for the run's summary, where `task` does not suit this method."""
