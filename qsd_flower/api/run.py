@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from qsd_flower.api.training import WRITING, OnRound, train_and_store
+from qsd_flower.api.training import LABS, WRITING, OnRound, train_and_store
 from qsd_flower.config.keywords import DEFAULT, Fields, collects_settings
 from qsd_flower.config.overrides import gather
 from qsd_flower.config.settings import RunSettings, resolve
@@ -83,12 +83,13 @@ def run_with(settings: RunSettings, on_round: OnRound | None = None) -> RunResul
     folder = make_folder(settings.out)
     with locked(folder):
         refuse_to_overwrite(folder, RESULT_FILES)
+        names = (*RUN_FILES, LABS) if settings.job.protocol.learner.is_personal else RUN_FILES
         if checkpoints := list(folder.glob(".checkpoint-*")):
             _check_resumable(settings, folder, checkpoints)
             if not (checkpoints[0] / WRITING).exists():
-                refuse_to_overwrite(folder, sorted({*RUN_FILES} - {"config.yaml"}))
+                refuse_to_overwrite(folder, sorted({*names} - {"config.yaml"}))
         else:
-            refuse_to_overwrite(folder, RUN_FILES)
+            refuse_to_overwrite(folder, names)
         execute(settings, folder, on_round, alone=True)
     return load_run(folder)
 

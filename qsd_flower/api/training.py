@@ -9,6 +9,7 @@ import numpy as np
 
 from qsd_flower.api.run_summary import summarise
 from qsd_flower.api.tradeoff import tradeoff_note
+from qsd_flower.api.traffic import traffic
 from qsd_flower.arrays import Array
 from qsd_flower.config.settings import RunSettings
 from qsd_flower.federation.job import Job
@@ -16,6 +17,7 @@ from qsd_flower.federation.runtime import Labs
 from qsd_flower.inference.trials import measured_success
 from qsd_flower.learning.losses import is_min_error
 from qsd_flower.learning.margin import learned_circuit
+from qsd_flower.learning.methods.method import Arrays
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.export import Export, Origin, bare_export, make_export
 from qsd_flower.quantum.measurement import Measurement
@@ -29,6 +31,7 @@ from qsd_flower.store.history import History
 from qsd_flower.store.tables import write_table
 
 WRITING = "writing"  # in a checkpoint, once the result files in its folder are ours
+LABS = "labs"  # the folder of personal measurements
 OnRound = Callable[[dict[str, Any]], None]
 
 
@@ -61,7 +64,7 @@ def train_and_store(
     success = result.success_probability
     if success is None and figures:
         success = figures.success_probability
-    summary, tradeoff = summarise(job, history, result), {}
+    summary, tradeoff = summarise(job, history, result) | traffic(job.protocol, history.labs), {}
     if alone and result.knows_states and (truth := job.scored_ensemble):
         tradeoff = tradeoff_note(
             job.task.objective,
@@ -74,10 +77,13 @@ def train_and_store(
     measurement.save(
         folder,
         repeat=0,
-        client=None if job.protocol.learner.is_federated else 0,
+        client=None if job.protocol.learner.is_federated and not result.personal else 0,
         success_probability=success,
         **tradeoff,
     )
+    for lab, own in enumerate(result.personal if alone else ()):
+        (place := folder / LABS / f"lab-{lab}").mkdir(parents=True, exist_ok=True)
+        _personal(job, own, measurement.priors).save(place, repeat=0, client=lab)
     if result.axes is not None:
         axes = [dict(zip("xyz", axis, strict=True)) for axis in result.axes.tolist()]
         write_table(folder / "axes.csv", axes)
@@ -108,6 +114,17 @@ def _measurement(job: Job, result: Trained, *, with_search: bool) -> Measurement
         circuit, origin = found.circuit, "search" if found.searched else "exact synthesis"
     export = _measured_export if result.success_probability is None else _exact_export
     return replace(measurement, built=export(job, result, circuit, origin))
+
+
+def _personal(job: Job, own: Arrays, priors: Array | None) -> Measurement:
+    """A POVM's circuit is left to `compile`, since a search for each lab would outlast the run."""
+    labels, task = job.declaration.labels, job.task
+    known: dict[str, Any] = {"priors": priors, "objective": task.objective}
+    if "angles" not in own:
+        return Measurement.of(labels, own["povm"], states=own.get("states"), **known)
+    circuit = task.circuit.at(own["angles"])
+    effects = circuit.answer_effects(task.answers, task.dimension)
+    return Measurement.of(labels, effects, built=bare_export(circuit, labels), **known)
 
 
 def _merit(job: Job, confusion: Array) -> Merit | None:

@@ -14,6 +14,7 @@ from qsd_flower.errors import QsdError, Refusal
 from qsd_flower.federation.bench import Bench
 from qsd_flower.federation.memory import Memory
 from qsd_flower.federation.messages import MEMORY, Briefing, Introduction, Needs
+from qsd_flower.federation.personal import try_own
 from qsd_flower.federation.policy import LabPolicy
 from qsd_flower.federation.trial import TEST, Trial, trial_noise
 from qsd_flower.federation.wire import pack, unpack
@@ -102,13 +103,19 @@ class LabClient(NumPyClient):
             return unpack(config[MEMORY], Memory)
         return self.protocol.learner.fresh_memory(self.protocol.task, labs)
 
-    def test(self, config: dict[str, Any]) -> Arrays:
+    def test(self, config: dict[str, Any], received: Arrays) -> Arrays:
         """The tally of the returned circuits, on this lab's share of fresh shots."""
         trial, protocol, lab = unpack(config["trial"], Trial), self.protocol, int(self.labs[0])
         trial.check(protocol)
         meter = self._bench_for(config).device_meter(protocol.rounds + 1, TEST, protocol.repeats)
         meter.allowance = self.policy.most_shots - self.spent
-        counts = trial.take(meter, trial.by_lab(protocol)[lab])
+        shots = trial.by_lab(protocol)[lab]
+        if trial.runs:
+            counts = trial.take(meter, shots)
+        else:
+            own = protocol.learner.personal(protocol.task, received | self.memory(config)).of(0)
+            state = None if self.policy.trust_server else self.policy.state
+            counts = try_own(own, protocol, meter, shots, state)
         self.spent += int(counts.sum())
         if noise := trial_noise(protocol, config["shares"]):
             noisy = self._noisy({"counts": counts[None]}, noise, [lab], protocol.rounds + 1)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from flwr.app import ConfigRecord, Context, Message, MetricRecord, RecordDict
+from flwr.app import ArrayRecord, ConfigRecord, Context, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
 
 from qsd_flower.errors import FederationError, Refusal
@@ -65,7 +65,8 @@ def answer_runs(app: ClientApp, client_for: ClientFor, mods: Sequence[Any]) -> N
     def test(message: Message, context: Context) -> Message:
         client = client_for(message, context)
         with _counting_shots(client, context):
-            tally = client.test(dict(message.content[CONFIG]))
+            received = from_record(message.content.array_records.get(ARRAYS, ArrayRecord()))
+            tally = client.test(dict(message.content[CONFIG]), received)
         return Message(RecordDict({ARRAYS: to_record(tally)}), reply_to=message)
 
 

@@ -1,29 +1,31 @@
 """The server's side of the test: it has the labs run what was learned, and pools their counts."""
 
-from collections import defaultdict
-
 import numpy as np
 from flwr.app import ConfigRecord, Message, MessageType, RecordDict
 
 from qsd_flower.arrays import Array
-from qsd_flower.federation.messages import CONFIG
+from qsd_flower.federation.memory import memory_for
+from qsd_flower.federation.messages import ARRAYS, CONFIG, MEMORY
 from qsd_flower.federation.order import Train
 from qsd_flower.federation.replies import Inbox, checked_arrays
 from qsd_flower.federation.schedule import enough
 from qsd_flower.federation.strategy import MeasurementFedAvg
 from qsd_flower.federation.summing import Total
-from qsd_flower.federation.trial import TEST, Run, Trial, apportion, trial_noise, with_parameters
+from qsd_flower.federation.trial import (
+    TEST,
+    Trial,
+    apportion,
+    meanings_of,
+    runs_for,
+    trial_noise,
+)
 from qsd_flower.federation.wire import pack
 from qsd_flower.inference.trials import measured_success
 from qsd_flower.learning.losses import is_min_error
-from qsd_flower.learning.margin import learned_circuit
 from qsd_flower.learning.methods.method import Arrays, Learned
 from qsd_flower.privacy.fixed_point import exact_total
-from qsd_flower.quantum.circuit import Circuit
-from qsd_flower.quantum.objectives.objective import Objective
 from qsd_flower.simulation.evaluator import Measured, Trained
 from qsd_flower.simulation.figures import measured_figures
-from qsd_flower.simulation.readout import circuit_for
 
 NOISE_Z95 = 2.12  # a Laplace's, whose tails are the noise's heaviest
 
@@ -33,17 +35,17 @@ def measure_success(
 ) -> None:
     """Enter the measured success in `result`, with the circuit that the first repeat ran."""
     protocol, priors = order.protocol, np.array(order.world.population.priors)
-    objective, kinds = protocol.task.objective, protocol.task.answers
+    objective = protocol.task.objective
     shares_of_test = priors if objective.uses_priors else np.ones(protocol.classes)
-    if learned.angles is None:
-        runs, result.searched = _povm_runs(learned, objective)
-        result.circuit = runs[0].circuit.at(runs[0].angles[0])
-        runs_of_learners = [runs]
-    else:
-        repeats = list(range(protocol.repeats))
-        runs_of_learners = [[Run(protocol.circuit, repeats, own)] for own in learned.angles]
+    is_personal = protocol.learner.is_personal
+    found = (
+        [] if is_personal else [runs_for(learned.of(n), protocol) for n in range(learned.learners)]
+    )
+    if found and learned.angles is None:
+        (run, *_), result.searched = found[0]
+        result.circuit = run.circuit.at(run.angles[0])
     by_class = apportion(max(order.test_shots, protocol.classes), shares_of_test).tolist()
-    trials = [Trial(runs, by_class) for runs in runs_of_learners]
+    trials = [Trial(runs, by_class) for runs, _ in found] or [Trial([], by_class)]
     by_lab = trials[0].by_lab(protocol)
     wanted = np.flatnonzero(by_lab.any(axis=1)).tolist()
     shares = protocol.privacy.shares(len(wanted))
@@ -53,10 +55,7 @@ def measure_success(
     result.test_shots = int(shots.sum())
     if not shots[shares_of_test > 0].all():
         return
-    meanings = np.zeros((protocol.repeats, trials[0].outcomes, kinds))
-    for run in trials[0].runs:
-        meaning = np.eye(kinds)[list(run.circuit.answers)]
-        meanings[run.repeats, : len(meaning)] = meaning
+    meanings = meanings_of(trials[0], protocol)
     if noise := trial_noise(protocol, shares):
         counts, variance = total.arrays["counts"], noise.variance * len(total.labs)
         result.measured = _under_noise(counts, meanings, priors, variance)
@@ -71,24 +70,8 @@ def measure_success(
     if not is_min_error(objective):
         figures = measured_figures(objective, answers, priors, blur)
         result.measured.figures, result.measured.intervals = figures
-    if counts[0].clip(0).sum(axis=1)[priors > 0].all():
+    if not is_personal and counts[0].clip(0).sum(axis=1)[priors > 0].all():
         result.measured.counts = counts[0, :, : len(trials[0].runs[0].circuit.answers)].clip(0)
-
-
-def _povm_runs(learned: Learned, objective: Objective) -> tuple[list[Run], bool]:
-    """A circuit for each repeat's POVM, grouped by form; and whether a search found the first."""
-    assert learned.povm is not None
-    forms: dict[Circuit, dict[int, Array]] = defaultdict(dict)
-    searched = False
-    for repeat, povm in enumerate(learned.povm):
-        if learned.states is None or learned.priors is None:
-            circuit = circuit_for(povm)
-        else:
-            found = learned_circuit(objective, learned.states[repeat], learned.priors[repeat], povm)
-            circuit, searched = found.circuit, searched if repeat else found.searched
-        form, angles = with_parameters(circuit)
-        forms[form][repeat] = angles
-    return [Run(form, [*own], np.array([*own.values()])) for form, own in forms.items()], searched
 
 
 def _ask(
@@ -102,9 +85,13 @@ def _ask(
 
     def request(lab: int) -> Message:
         node, own = roster.node_of[lab], pack(trials[lab % len(trials)])
-        told = ConfigRecord(strategy.greeting_for(node) | {"trial": own, "shares": shares})
-        action = f"{MessageType.TRAIN}.{TEST}"
-        return Message(RecordDict({CONFIG: told}), node, action, group_id=TEST)
+        told = strategy.greeting_for(node) | {"trial": own, "shares": shares}
+        content = RecordDict({CONFIG: ConfigRecord(told)})
+        if strategy.method.is_personal:
+            content[ARRAYS] = strategy.instructions()
+            if not roster.introductions[node].keeps_memory:
+                content[CONFIG][MEMORY] = memory_for(strategy.memory, [lab])  # type: ignore[assignment]
+        return Message(content, node, f"{MessageType.TRAIN}.{TEST}", group_id=TEST)
 
     if strategy.is_masked:
         step = order.protocol.rounds + 1

@@ -15,6 +15,7 @@ from qsd_flower.federation.schedule import enough
 from qsd_flower.federation.strategy import MeasurementFedAvg
 from qsd_flower.federation.testing import measure_success
 from qsd_flower.federation.wire import pack
+from qsd_flower.learning.methods.method import Arrays, Learned
 from qsd_flower.simulation.evaluator import Evaluator, Trained
 
 log = logging.getLogger(__name__)
@@ -77,6 +78,8 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
         raise
     learned = latest or strategy.learned()
     result = evaluator.describe(learned)
+    if method.is_personal and strategy.sees_what_is_learned:
+        result.personal = [_first_repeat(learned.of(lab)) for lab in range(learned.learners)]
     if not evaluator.is_exact:
         checkpoint.flush()
         measure_success(order, strategy, learned, result)
@@ -84,6 +87,13 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
         shutil.rmtree(checkpoint.folder)
         roster.dismiss()
     return result
+
+
+def _first_repeat(own: Learned) -> Arrays:
+    if own.angles is not None:
+        return {"angles": own.angles[0, 0].astype(float)}
+    known = {"povm": own.povm, "states": own.states}
+    return {name: array[0].astype(complex) for name, array in known.items() if array is not None}
 
 
 def _note_devices(evaluator: Evaluator, strategy: MeasurementFedAvg) -> None:

@@ -1,5 +1,6 @@
 """The test of the returned circuits on fresh shots: what a lab is asked, and what it does."""
 
+from collections import defaultdict
 from typing import Annotated
 
 import msgspec
@@ -10,13 +11,15 @@ from qsd_flower.arrays import Array
 from qsd_flower.components import Settings
 from qsd_flower.devices.meter import Meter
 from qsd_flower.errors import Refusal
-from qsd_flower.learning.methods.method import Arrays, Format
+from qsd_flower.learning.margin import learned_circuit
+from qsd_flower.learning.methods.method import Arrays, Format, Learned
 from qsd_flower.learning.methods.pauli_tomography import basis_change
 from qsd_flower.learning.protocol import Protocol
 from qsd_flower.privacy.noise import Noise, Sensitivity, calibrate
 from qsd_flower.quantum.ansatz import check_circuit
 from qsd_flower.quantum.bloch import bloch_vector
 from qsd_flower.quantum.circuit import Circuit, Gate
+from qsd_flower.simulation.readout import circuit_for
 
 TEST = "test"  # the action of its messages
 FINE = 1024.0  # a scale at which fixed point rounds away nothing that matters
@@ -33,7 +36,10 @@ class Run(Settings):
 
 
 class Trial(Settings):
-    """In each repeat, `shots[k]` copies of class k, which the labs share by their samples."""
+    """In each repeat, `shots[k]` copies of class k, which the labs share by their samples.
+
+    With no `runs`, each lab tests its personal measurement, and counts answers and not outcomes.
+    """
 
     runs: list[Run]
     shots: list[Annotated[int, Meta(ge=0, le=MAX_TEST_SHOTS)]]
@@ -44,7 +50,8 @@ class Trial(Settings):
 
     def check(self, protocol: Protocol) -> None:
         repeats = sorted(repeat for run in self.runs for repeat in run.repeats)
-        fits = repeats == list(range(protocol.repeats)) and len(self.shots) == protocol.classes
+        expected = [] if protocol.learner.is_personal else list(range(protocol.repeats))
+        fits = repeats == expected and len(self.shots) == protocol.classes
         for run in self.runs:
             circuit = run.circuit
             check_circuit(msgspec.structs.replace(circuit, answers=(0,) * len(circuit.answers)), 1)
@@ -71,7 +78,8 @@ class Trial(Settings):
 
     def tally_format(self, protocol: Protocol) -> Format:
         """A private tally is only noisy counts."""
-        shape, classes = (protocol.repeats, protocol.classes, self.outcomes), (protocol.classes,)
+        columns = self.outcomes if self.runs else protocol.task.answers
+        shape, classes = (protocol.repeats, protocol.classes, columns), (protocol.classes,)
         if protocol.task.is_private:
             return {"counts": (shape, np.int64)}
         sizes: Format = {"shots": (classes, np.int64), "short": ((1,), np.int64)}
@@ -89,6 +97,36 @@ class Trial(Settings):
             angles = np.broadcast_to(run.angles, (len(labels), *run.angles.shape)).copy()
             np.add.at(counts, (among, labels, meter.measure(run.circuit, labels, angles, among)), 1)
         return counts
+
+
+def runs_for(learned: Learned, protocol: Protocol) -> tuple[list[Run], bool]:
+    """One learner's circuit in each repeat, grouped by form; and whether a search found the first."""
+    if learned.angles is not None:
+        return [Run(protocol.circuit, list(range(protocol.repeats)), learned.angles[0])], False
+    assert learned.povm is not None
+    objective = protocol.task.objective
+    forms: dict[Circuit, dict[int, Array]] = defaultdict(dict)
+    searched = False
+    for repeat, povm in enumerate(learned.povm):
+        if learned.states is None or learned.priors is None:
+            circuit = circuit_for(povm)
+        else:
+            found = learned_circuit(objective, learned.states[repeat], learned.priors[repeat], povm)
+            circuit, searched = found.circuit, searched if repeat else found.searched
+        form, angles = with_parameters(circuit)
+        forms[form][repeat] = angles
+    return [Run(form, [*own], np.array([*own.values()])) for form, own in forms.items()], searched
+
+
+def meanings_of(trial: Trial, protocol: Protocol) -> Array:
+    """1 at the answer that each outcome stands for: (repeats, outcomes, answers)."""
+    each = np.eye(protocol.task.answers)
+    if not trial.runs:
+        return np.tile(each, (protocol.repeats, 1, 1))
+    meanings = np.zeros((protocol.repeats, trial.outcomes, len(each)))
+    for run in trial.runs:
+        meanings[run.repeats, : len(run.circuit.answers)] = each[list(run.circuit.answers)]
+    return meanings
 
 
 def trial_noise(protocol: Protocol, shares: int) -> Noise | None:

@@ -77,6 +77,7 @@ class Trained(msgspec.Struct, tag_field="kind", tag="trained"):
     measured: Measured | None = None
     test_shots: int = 0
     short_labs: int = 0
+    personal: list[dict[str, np.ndarray]] = []  # each lab's `angles`, or `povm` and `states`
 
 
 def helstrom_target(objective: Objective, truth: Ensemble | None) -> Array | None:
