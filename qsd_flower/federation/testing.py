@@ -1,5 +1,7 @@
 """The server's side of the test: it has the labs run what was learned, and pools their counts."""
 
+from typing import Any
+
 import numpy as np
 from flwr.app import ConfigRecord, Message, MessageType, RecordDict
 
@@ -85,7 +87,7 @@ def _ask(
 
     def request(lab: int) -> Message:
         node, own = roster.node_of[lab], pack(trials[lab % len(trials)])
-        told = strategy.greeting_for(node) | {"trial": own, "shares": shares}
+        told: dict[str, Any] = strategy.greeting_for(node) | {"trial": own, "shares": shares}
         content = RecordDict({CONFIG: ConfigRecord(told)})
         if strategy.method.is_personal:
             content[ARRAYS] = strategy.instructions()

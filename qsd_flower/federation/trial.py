@@ -100,7 +100,7 @@ class Trial(Settings):
 
 
 def runs_for(learned: Learned, protocol: Protocol) -> tuple[list[Run], bool]:
-    """One learner's circuit in each repeat, grouped by form; and whether a search found the first."""
+    """One learner's circuits, grouped by form; and whether a search found the first."""
     if learned.angles is not None:
         return [Run(protocol.circuit, list(range(protocol.repeats)), learned.angles[0])], False
     assert learned.povm is not None
