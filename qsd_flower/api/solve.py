@@ -114,7 +114,8 @@ def solve(
     With `out`, `measurement.json` and `measurement.qasm` are written to that folder.
     """
     if isinstance(priors, str) and "=" in priors:
-        priors, words = None, (priors, *words)
+        words = (priors, *words)
+        priors = None
     goal, settings = read_words(words, objective, config_dir, MIN_ERROR, ["problem"])
     solution = _solution(load_problem(ensemble, settings, priors), goal)
     if out is not None:

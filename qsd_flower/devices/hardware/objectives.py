@@ -45,6 +45,7 @@ def compile_objective(
         stand_ins.append(rewarded(rewards - extra * limit.weights, states))
     best: dict[int, tuple[float, Candidate]] = {}
     least, floor = np.inf, _blind_score(judge) + WORTHLESS if limit else -np.inf
+    useful = (floor + judge.parts(confusion_of(effects, states)).min()) / 2
     for weighted in (stand_in.weighted for stand_in in stand_ins):
         for draft, joint in drafts_for(
             calibration, weighted, optimal_povm(weighted, gap=1e-5), max_cx, progress
@@ -61,7 +62,7 @@ def compile_objective(
                     best[len(draft.pairs)] = score, candidate
                 for tried in (chances, candidate.chances) if limit else ():
                     assert limit and tried is not None
-                    if judge.parts(confusion := judge.confusion(tried, answers)).min() > floor:
+                    if judge.parts(confusion := judge.confusion(tried, answers)).min() > useful:
                         least = min(least, float(limit.of(confusion)))
                 if score > -np.inf:
                     break
@@ -126,7 +127,8 @@ def _refusal(backend: str, judge: Judge, least: float) -> str:
     title = judge.limit.title.lower()
     text = f"on {backend}, no circuit that tells the states apart keeps the {title} within "
     text += f"{judge.limit.most:g}"
-    if least == np.inf:
-        return text
     named = "objective=error_limit " * judge.objective.has_inconclusive
-    return f"{text}; the least found is {least:.2g}. Try {named}objective.limit={2 * least:.2g}"
+    if least == np.inf:
+        return f"{text}. Try {named}with a higher objective.limit"
+    text += f"; with half the optimum or more, the least found is {least:.2g}"
+    return f"{text}. Try {named}objective.limit={1.1 * least:.2g}"

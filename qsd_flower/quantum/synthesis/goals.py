@@ -66,7 +66,7 @@ def judge_for(objective: Objective, states: Array, priors: Array, effects: Array
 
 
 def stand_ins_for(judge: Judge, states: Array, effects: Array) -> list[StandIn]:
-    """The Lagrangian, unless its multipliers are infinite or silence suits it; then the supports."""
+    """The Lagrangian, unless it is infinite or silence suits it; then the supports."""
     objective, priors = judge.objective, judge.priors
     if isinstance(objective, Linear):
         return [rewarded(judge.sign * priors[:, None] * objective.table(len(priors)), states)]
