@@ -35,7 +35,7 @@ def confusion_in(folder):
         (
             "objective=max_confidence",
             lambda c: PRIORS @ (PRIORS * c.diagonal() / (PRIORS @ c)[:2]),
-            2,
+            3,  # by exact synthesis, since one answer is all but never given
         ),
         ("objective=exclusion", lambda c: PRIORS @ c.diagonal(), 0),
         ("objective=costs objective.costs=[[0,1],[5,0]]", lambda c: 0.4 * c[0, 1] + 3 * c[1, 0], 0),
