@@ -8,6 +8,7 @@ from msgspec import Meta
 from qsd_flower.arrays import Array
 from qsd_flower.components import Count, Positive, Probability
 from qsd_flower.learning.batch import Batch, class_counts
+from qsd_flower.learning.methods import evening
 from qsd_flower.learning.methods.descent import Descent, at_each_lab, random_angles
 from qsd_flower.learning.methods.method import (
     Arrays,
@@ -59,6 +60,9 @@ class Balanced(Descent, kw_only=True):
     def adds(self, task: Task) -> bool:
         return True
 
+    def fresh_memory(self, task: Task, labs: int) -> Arrays:
+        return evening.fresh_memory(labs, _sums_shape(task))
+
     def start(self, task: Task, rng: np.random.Generator) -> State:
         theta = random_angles(task.angles_shape, rng).astype(float)
         per_repeat, per_class = (
@@ -83,21 +87,40 @@ class Balanced(Descent, kw_only=True):
         growth = min(task.circuit.parameters, self.local_growth)
         rate = self.lr * growth / batch.steps / batch.round**self.local_decay
         sums = np.zeros((task.classes, *theta.shape), np.float32)
+        squares = np.zeros(sums.shape[:-1], np.float32)
         classes = np.arange(task.classes, dtype=np.uint8)[:, None, None]
         for labels, gradient in zip(batch.labels, self.gradients(task, batch, theta), strict=True):
-            sums += (classes == labels)[..., None] * gradient
+            is_own = classes == labels
+            sums += is_own[..., None] * gradient
+            squares += is_own * np.einsum("lrp,lrp->lr", gradient, gradient)
             theta -= rate * gradient
         counts = class_counts(batch.labels, task.classes)
-        return {"sums": sums.swapaxes(0, 1), "counts": counts.swapaxes(0, 1)}
+        own = evening.Sums(np.moveaxis(sums, 0, 2)[..., None, :], _by_repeat(counts))
+        return {
+            "sums": sums.swapaxes(0, 1),
+            "counts": counts.swapaxes(0, 1),
+            "squares": _by_repeat(squares),
+            **evening.reply_and_memory(own, received),
+        }
 
     def reply_format(self, task: Task) -> Format:
         sums, counts = (task.classes, *task.angles_shape), (task.classes, task.repeats)
-        return {"sums": (sums, np.float32), "counts": (counts, np.uint32)}
+        return {
+            "sums": (sums, np.float32),
+            "counts": (counts, np.uint32),
+            "squares": (_sums_shape(task)[:-1], np.float32),
+            **evening.reply_format(_sums_shape(task)),
+        }
 
     def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
-        sums, counts = replies.total("sums").swapaxes(0, 1), replies.total("counts").T[..., None]
+        plain = evening.Sums(
+            replies.total("sums").swapaxes(0, 1)[:, :, None], _by_repeat(replies.total("counts"))
+        )
+        (values, counts), kept = evening.evened(state, replies, plain, replies.total("squares"))
+        sums = values[:, :, 0]
         state = state | {
-            "seen": state["seen"] + counts,
+            **kept,
+            "seen": state["seen"] + plain.trials,
             "recent_counts": self.memory * state["recent_counts"] + counts,
             "recent_sums": self.memory * state["recent_sums"] + sums,
         }
@@ -128,6 +151,16 @@ class Balanced(Descent, kw_only=True):
 
     def learned(self, task: Task, state: State) -> Learned:
         return Learned(angles=state["average"][None])
+
+
+def _sums_shape(task: Task) -> tuple[int, ...]:
+    """For `evening`: each class has one cell, which holds its gradient."""
+    return task.repeats, task.classes, 1, task.circuit.parameters
+
+
+def _by_repeat(array: Array) -> Array:
+    """(classes, ..., repeats) → (..., repeats, classes, 1)."""
+    return np.moveaxis(array, 0, -1)[..., None]
 
 
 def _prior_weighted_gradient(

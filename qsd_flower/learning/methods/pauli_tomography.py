@@ -10,6 +10,7 @@ from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.losses import is_min_error, rewarded_states
 from qsd_flower.learning.margin import cautious_effects
 from qsd_flower.learning.methods.descent import random_angles
+from qsd_flower.learning.methods.counting import Counting
 from qsd_flower.learning.methods.method import (
     Arrays,
     Format,
@@ -33,23 +34,23 @@ BASIS_ANGLES = [(0, -np.pi / 2), (-np.pi / 2, -np.pi / 2), (0, 0)]
 COUNTS_AT_ONCE = 1 << 17
 
 
-class PauliTomography(Method):
+class PauliTomography(Counting):
     """Maximum-likelihood states; then the best POVM for them, or the circuit's best angles."""
-
-    shots: Shots
 
     def instruct(self, task: Task, state: State) -> Arrays:
         return {}
 
-    def train(self, task: Task, batch: Batch, received: Arrays) -> Arrays:
-        return {"counts": pauli_counts(task, batch, self.shots)}
+    def settings_and_outcomes(self, task: Task) -> tuple[int, int]:
+        return 3**task.qubits, 2**task.qubits
 
-    def reply_format(self, task: Task) -> Format:
-        return {"counts": ((task.repeats, task.classes, 3**task.qubits, 2**task.qubits), np.uint32)}
+    def tally(self, task: Task, batch: Batch, received: Arrays) -> Array:
+        return pauli_counts(task, batch, self.shots)
 
     def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
-        counts = state.get("counts", 0) + replies.total("counts")
-        new, seen = {"counts": counts}, counts.sum(axis=(2, 3))
+        counts, new = self.pooled(task, state, replies)
+        before = state.get("counts", np.zeros_like(counts))
+        seen = state.get("seen", before.sum(axis=(2, 3))) + replies.total("counts").sum(axis=(2, 3))
+        new |= {"counts": before + counts, "seen": seen}
         if task.is_private:
             new["shots"] = state.get("shots", 0) + shots_by_setting(replies, self.shots)
             new["noise"] = np.array(state.get("noise", 0) + replies.noise_variance)

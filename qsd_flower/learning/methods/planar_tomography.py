@@ -7,6 +7,7 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.losses import losses
+from qsd_flower.learning.methods.counting import Counting
 from qsd_flower.learning.methods.method import (
     Arrays,
     Format,
@@ -38,14 +39,12 @@ class Shooting(NamedTuple):
     priors: Array
 
 
-class PlanarTomography(Method):
+class PlanarTomography(Counting):
     """Least squares for each class's Bloch vector (x, z), from two settings a round.
 
     Only shots across the Helstrom axis refine its angle, so both settings lie across it once its
     direction is sure. Until then they are 45° to either side.
     """
-
-    shots: Shots
 
     def start(self, task: Task, rng: np.random.Generator) -> State:
         shape = (task.repeats, task.classes)
@@ -60,15 +59,16 @@ class PlanarTomography(Method):
     def instruct(self, task: Task, state: State) -> Arrays:
         return {"settings": state["settings"][None]}
 
-    def train(self, task: Task, batch: Batch, received: Arrays) -> Arrays:
-        settings = received["settings"][0, ..., None]
-        return {"counts": batch.tally(task.circuit, settings, self.shots, private=task.is_private)}
+    def settings_and_outcomes(self, task: Task) -> tuple[int, int]:
+        return 2, 2
 
-    def reply_format(self, task: Task) -> Format:
-        return {"counts": ((task.repeats, task.classes, 2, 2), np.uint32)}
+    def tally(self, task: Task, batch: Batch, received: Arrays) -> Array:
+        settings = received["settings"][0, ..., None]
+        return batch.tally(task.circuit, settings, self.shots, private=task.is_private)
 
     def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
-        zeros, ones = np.moveaxis(replies.total("counts"), -1, 0)  # (repeats, classes, settings)
+        counts, kept = self.pooled(task, state, replies)
+        zeros, ones = np.moveaxis(counts, -1, 0)  # (repeats, classes, settings)
         axes = measured_axis(state["settings"].astype(float))  # (repeats, settings, 2)
         outer = (axes[..., None] * axes[..., None, :]).reshape(-1, 2, 4)
         # A shot's variance is 1 − mean². Predicting it from earlier rounds keeps the fit unbiased.
@@ -82,13 +82,14 @@ class PlanarTomography(Method):
         added = (precision * shots) @ outer
         information = state["information"] + added.reshape(-1, 2, 2, 2)
         signal = state["signal"] + (precision * (zeros - ones)) @ axes
-        seen = state["seen"] + shots.sum(axis=-1)
+        plain = shots.sum(axis=-1) if task.is_private else replies.total("counts").sum(axis=(2, 3))
+        seen = state["seen"] + plain
 
         vectors = _fit_in_disc(information, signal)
         fit = {"information": information, "signal": signal, "vectors": vectors, "seen": seen}
         target = target_priors(priors, seen.clip(1) if task.is_private else seen)
         shooting = Shooting(outer, shots, precision, target)
-        return fit | self._decide(task, state | fit, shooting, replies)
+        return kept | fit | self._decide(task, state | fit, shooting, replies)
 
     def _decide(self, task: Task, state: State, shooting: Shooting, replies: Replies) -> State:
         """The measurement for the fitted vectors, and the next round's settings."""
