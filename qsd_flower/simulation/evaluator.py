@@ -34,6 +34,7 @@ class Scores(msgspec.Struct, tag_field="kind", tag="round"):
     theta: np.ndarray | None = None
     shot_noise_bound: float | None = None
     figures: dict[str, np.ndarray] = {}
+    absent: int | float = 0  # how many of the labs dropped out, per repeat
 
 
 class Measured(msgspec.Struct):
@@ -73,6 +74,7 @@ class Trained(msgspec.Struct, tag_field="kind", tag="trained"):
     test_shots: int = 0
     short_labs: int = 0
     scored_lab: int | None = None
+    personal: list[dict[str, np.ndarray]] = []  # each lab's `angles`, or `povm` and `states`
 
 
 class Evaluator:
@@ -125,6 +127,8 @@ class Evaluator:
         figures = figures if self.is_exact else {}
         scores = Scores(round_, labs.tolist(), shots, figures.pop(SUCCESS, None), distance)
         scores.figures, scores.theta = figures, self._theta(learned)
+        if present is not None:
+            scores.absent = float((~present).sum() / self.protocol.repeats)
         if self.has_bound and self.is_exact and self.knows_data:
             assert self.truth and self.helstrom is not None
             by_class = self.seen * (shots / self.seen.sum(axis=0).clip(1))

@@ -62,6 +62,7 @@ def test_a_repeat_that_nobody_missed_is_as_without_dropout(run, words):
 def test_shots_and_the_bound_count_only_present_labs(run):
     result = run(method="tomography", dropout=0.5, sigma=0, repeats=200)
     assert result.shots == pytest.approx(10 * attendance(result).sum() / 200)
+    assert result.summary["messages"] == pytest.approx(2 * attendance(result).sum() / 200)
     assert result.shots == pytest.approx(1000, rel=0.02)
     whole = run(method="tomography", sigma=0, repeats=200, out="whole")
     assert result.shot_noise_bound == pytest.approx(2**0.5 * whole.shot_noise_bound, rel=0.02)
