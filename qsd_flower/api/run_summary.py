@@ -28,7 +28,9 @@ def summarise(job: Job, history: History, result: Trained) -> dict[str, Any]:
     truth = job.scored_ensemble if result.knows_states else None
     is_plain = is_min_error(job.task.objective)
     limits = _limits(job, history, result, truth) if truth and is_plain else None
-    vector = None if job.own_labs else helstrom_target(job.task.objective, truth)
+    vector = helstrom_target(
+        job.task.objective, truth and job.world.ensemble_for_axis(job.protocol)
+    )
     is_exact, distances = result.success_probability is not None, history.scores.get(DISTANCE)
     if truth and is_exact:
         success = describe(history.scores[SUCCESS], limits.with_readout if limits else 1.0)

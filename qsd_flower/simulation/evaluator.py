@@ -84,9 +84,7 @@ class Evaluator:
         self.own = OwnScorer(protocol.task, unlike) if unlike else None
         self.truth = self.pooled.truth if self.pooled else None
         self.objective = protocol.task.objective
-        self.helstrom = (
-            None if unlike and world.own else helstrom_target(self.objective, self.truth)
-        )
+        self.helstrom = helstrom_target(self.objective, world.ensemble_for_axis(protocol))
         self.readout = self.pooled.readout if self.pooled else None
         self.is_declared, self.is_exact = world.declared, self.truth is not None
         population, samples = world.population, protocol.samples_of_labs

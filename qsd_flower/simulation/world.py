@@ -125,6 +125,12 @@ class World(Settings):
             states = states[:, :size, :size]
         return Ensemble(labels, np.array(self.population.priors), states)
 
+    def ensemble_for_axis(self, protocol: Protocol) -> Ensemble | None:
+        """Whose Helstrom axis is shown: the pooled states', or with `own` the first lab's."""
+        return self.scored_ensemble(
+            protocol.labels, weights_of_labs(protocol, 0 if self.own else None)
+        )
+
     def readout(self, dimension: int, samples_of_labs: Array) -> Readout | None:
         """The labs' detectors, if they misread and that is scored."""
         weights = {} if self.noiseless else self._samples_by_source(samples_of_labs)

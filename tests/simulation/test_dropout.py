@@ -15,7 +15,7 @@ METHODS = [
     "method=tomography problem=trine",
     "method=personal ansatz=rotation fit_ansatz=false",
     "method=tomography objective=minimax",
-    "method=tomography objective=error_limit objective.limit=0.1 ansatz=rotation fit_ansatz=false",
+    "method=tomography objective=minimax ansatz=rotation fit_ansatz=false",
 ]
 
 

@@ -14,6 +14,8 @@ def test_labs_alone_reach_their_own_optimum_and_the_pooled_figure_stands_beside_
     assert result.success_probability.mean == result.own_success.mean > 0.82
     assert result.pooled_success.mean < 0.58
     assert result.angular_distance.mean < 0.35
+    assert result.summary["helstrom_angle"] == pytest.approx((np.pi / 4 - 1.2) % (2 * np.pi))
+    assert (result.out / "axes.csv").exists()
     assert result.per_round.pooled_success_mean.iloc[-1] == pytest.approx(
         result.pooled_success.mean
     )
