@@ -9,15 +9,12 @@ from qsd_flower.inference.estimation import estimate_states
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.losses import is_min_error, rewarded_states
 from qsd_flower.learning.margin import cautious_effects
-from qsd_flower.learning.methods.descent import random_angles
 from qsd_flower.learning.methods.counting import Counting
+from qsd_flower.learning.methods.descent import random_angles
 from qsd_flower.learning.methods.method import (
     Arrays,
-    Format,
     Learned,
-    Method,
     Replies,
-    Shots,
     State,
     Task,
     target_priors,
