@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from qsd_flower.api.measurements import as_measurement, measurement_file, summary_beside
+from qsd_flower.api.measurements import (
+    as_measurement,
+    measurement_file,
+    personal_notes,
+    summary_beside,
+)
 from qsd_flower.api.objective_words import read_words
 from qsd_flower.arrays import Array
 from qsd_flower.components import Probability, convert
@@ -110,7 +115,7 @@ def _load(source: Any) -> tuple[Measurement, str, Array | None]:
     """With its states; what they are; and the confusion matrix of a fit's detector."""
     measurement, summary = as_measurement(source), {}
     if isinstance(source, str | Path):
-        summary = summary_beside(path := measurement_file(source))
+        summary = summary_beside(path := measurement_file(source)) or personal_notes(path)
     if measurement.states is None and summary.get("kind") == "run":
         from qsd_flower.config.settings import stored_job
 

@@ -1,7 +1,7 @@
 """From labs' measured counts to a measurement."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from qsd_flower.files import write_json
 from qsd_flower.inference.assessment import Assessment, Priors, assess_and_check
 from qsd_flower.inference.circuits import fit_circuit
 from qsd_flower.inference.detection import Detection
+from qsd_flower.inference.handover import measurement_of, personal_measurement, save_personal
 from qsd_flower.inference.lab_table import LabAssessment
 from qsd_flower.inference.own_files import add_counts, assess_counts
 from qsd_flower.inference.readers.setups import load_setup
@@ -25,31 +26,34 @@ from qsd_flower.inference.readers.tally import Table
 from qsd_flower.inference.summaries import DetectorSummary, FitSummary, PrivacySummary, value_fields
 from qsd_flower.inference.sums import plan_of
 from qsd_flower.quantum.ensemble import encode_matrix
-from qsd_flower.quantum.export import make_export
 from qsd_flower.quantum.measurement import Measurement
-from qsd_flower.quantum.plates import Plates
 from qsd_flower.quantum.synthesis.candidate import Progress
 from qsd_flower.reporting.report import report
 from qsd_flower.store.drafts import Draft, drafting
 from qsd_flower.store.folders import MEASUREMENT_FILES, RESULT_FILES, make_folder
+from qsd_flower.store.lab_folders import lab_folders
 from qsd_flower.store.summary import versions
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FIT_FILES = (*RESULT_FILES, *MEASUREMENT_FILES)
+LAB_FILES = ("measurement.json", "measurement.qasm")
 LAB_COLUMNS = list(LabAssessment.__struct_fields__)
 
 
 @dataclass(frozen=True, eq=False)
 class FitResult(Score):
+    """`personal` has each lab's own measurement, for the labs whose counts were given to `fit`."""
+
     in_sample_optimum: float
     measurement: Measurement
     out: Path
+    personal: dict[str, Measurement] = field(default_factory=dict)
 
     @property
     def labs(self) -> "pd.DataFrame":
-        """What each lab reaches alone and by joining, and whether it disagrees with the rest.
+        """What each lab reaches alone, joined and personally, and whether it disagrees.
 
         A running federation gives only the rows that labs share, and a private fit gives none.
         """
@@ -94,14 +98,25 @@ def fit(
         raise InputError("give at least one counts file")
     if not sources and (setup or calibration):
         raise InputError("in a running federation each lab names its setup in its node.toml")
+    folders = {} if chosen.terms else lab_folders(source.name for source in sources)
+    files = [*FIT_FILES, *(f"{own}/{name}" for own in folders.values() for name in LAB_FILES)]
     if out := out or chosen.out:
-        Draft(Path(out).expanduser(), "fit").refuse_to_overwrite(FIT_FILES)
+        Draft(Path(out).expanduser(), "fit").refuse_to_overwrite(files)
     tables = load_tables(sources)
-    collected, assessment = _assess(sources, tables, priors, chosen)
-    measurement = _measurement(
-        assessment, load_setup(sources[0].setup if sources else None).plates, progress
+    collected, assessment, own_fits = _assess(sources, tables, priors, chosen)
+    plates = load_setup(sources[0].setup if sources else None).plates
+    measurement = measurement_of(assessment, fit_circuit(assessment, progress), plates)
+    setups = {source.name: source.setup for source in sources}
+    personal = {
+        name: measurement
+        if own is assessment
+        else personal_measurement(own, load_setup(setups[name]).plates)
+        for name, own in own_fits.items()
+    }
+    folders = {name: folders[name] for name in personal}
+    summary = msgspec.to_builtins(
+        _summary(collected, assessment, measurement, tables, folders, chosen.seed)
     )
-    summary = msgspec.to_builtins(_summary(collected, assessment, measurement, tables, chosen.seed))
     tradeoff = tradeoff_note(
         assessment.objective,
         assessment.states,
@@ -110,17 +125,30 @@ def fit(
         line="Optimum on the estimated states",
         dot="Held out",
     )
-    folder = _save(out, measurement, summary, tradeoff)
+    folder = make_folder(out)
+    with drafting(folder, "fit", files) as draft:
+        measurement.save(draft.folder, **tradeoff)
+        for name, own in personal.items():
+            save_personal(own, own_fits[name], draft.folder / folders[name])
+        write_json(draft.folder / "summary.json", summary)
+        draft.deliver()
+        report(folder)
     held_out = assessment.held_out
     return FitResult(
-        held_out.success, held_out.ci95, summary, assessment.in_sample, measurement, folder
+        held_out.success,
+        held_out.ci95,
+        summary,
+        assessment.in_sample,
+        measurement,
+        folder,
+        personal,
     )
 
 
 def _assess(
     sources: Sequence[Source], tables: Mapping[str, Table], priors: Priors, settings: FitSettings
-) -> tuple[Collected, Assessment]:
-    """Files on this machine give the whole table of labs, unless the fit is private."""
+) -> tuple[Collected, Assessment, dict[str, Assessment]]:
+    """Files on this machine give the table of labs and their own fits, unless it is private."""
     runtime, seed, terms, aim = settings.runtime, settings.seed, settings.terms, settings.aim
     names = list(tables) or [f"lab-{lab}" for lab in range(settings.clients)]
     labs, collected = [table.counts for table in tables.values()], None
@@ -136,9 +164,10 @@ def _assess(
         )
     collected = collected or Collected(add_counts(labs, names, seed, terms, aim.order), [], terms)
     if terms or not labs:
-        return collected, assess_and_check(collected.sums, priors, aim.built())
-    assessment, rows = assess_counts(labs, priors, names, seed, collected.sums, aim)
-    return Collected(collected.sums, rows), assessment
+        return collected, assess_and_check(collected.sums, priors, aim.built()), {}
+    assessment, results = assess_counts(labs, priors, names, seed, collected.sums, aim)
+    personal = {row.name: own for row, own in results if own}
+    return Collected(collected.sums, [row for row, _ in results]), assessment, personal
 
 
 def _files(source: Source) -> LabFiles:
@@ -146,27 +175,6 @@ def _files(source: Source) -> LabFiles:
         raise InputError("counts and setups given as Python objects need runtime=inprocess")
     optional = (Path(path) if path else None for path in (source.setup, source.calibration))
     return LabFiles(Path(source.counts), *optional)
-
-
-def _measurement(assessment: Assessment, plates: Plates, progress: Progress | None) -> Measurement:
-    """Its states and objective are those that were solved for, so that `compile` keeps to them."""
-    labels, fitted = assessment.labels, fit_circuit(assessment, progress)
-    solved, asked = assessment.solved, assessment.objective
-    states = assessment.cross.frame.known_part(assessment.states)
-    built = make_export(
-        fitted.candidate, labels, states, confusion=assessment.confusion, plates=plates
-    )
-    if built.figures and fitted.held_out:
-        built.figures.held_out, built.figures.ci95 = fitted.held_out.success, fitted.held_out.ci95
-    return Measurement.of(
-        labels,
-        assessment.povm,
-        priors=assessment.priors,
-        states=solved.states[0],
-        built=built,
-        objective=solved.objective,
-        asked=None if solved.objective == asked else asked,
-    )
 
 
 def _detector_summary(detection: Detection, assessment: Assessment) -> DetectorSummary:
@@ -182,6 +190,7 @@ def _summary(
     assessment: Assessment,
     measurement: Measurement,
     tables: Mapping[str, Table],
+    folders: dict[str, str],
     seed: int,
 ) -> FitSummary:
     sums, terms, plan = collected.sums, collected.terms, plan_of(collected.sums)
@@ -202,6 +211,7 @@ def _summary(
         missing_bases=assessment.missing or None,
         table="projectors" if plan.exposure else "bases",
         labs=collected.labs,
+        personal=folders,
         clients=sum(each.size for each in sums),
         privacy=PrivacySummary(*map(max, zip(*spent, strict=True))) if spent else None,
         sample_shots=terms.shots if terms else None,
@@ -209,15 +219,3 @@ def _summary(
         seed=seed,
         versions=versions(),
     )
-
-
-def _save(
-    out: str | Path | None, measurement: Measurement, summary: dict[str, Any], notes: dict[str, Any]
-) -> Path:
-    folder = make_folder(out)
-    with drafting(folder, "fit", FIT_FILES) as draft:
-        measurement.save(draft.folder, **notes)
-        write_json(draft.folder / "summary.json", summary)
-        draft.deliver()
-        report(folder)
-    return folder

@@ -35,3 +35,9 @@ def summary_beside(path: Path) -> dict[str, Any]:
     beside = path.with_name("summary.json")
     summary = read_document(beside) if path.name == "measurement.json" and beside.exists() else {}
     return summary if isinstance(summary, dict) else {}
+
+
+def personal_notes(path: Path) -> dict[str, Any]:
+    """What a lab's own measurement records of its fit, in the keys of a summary."""
+    notes = read_document(path).get("fit")
+    return notes if isinstance(notes, dict) else {}

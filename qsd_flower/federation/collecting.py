@@ -127,16 +127,17 @@ def _send_back(
         size = len(group.labs)
         wary = {lab for lab in group.labs if roster.terms(lab).fewest >= size}
         for lab in group.labs:
-            review = Review(sums, index, order.priors, order.seed, order.aim)
+            review = Review(sums, index, order.priors, order.seed, order.aim, group.outline.labels)
             if wary - {lab}:
-                review = Review()
+                review = msgspec.structs.replace(review, sums=[])
                 withheld.append(lab)
             requests[lab] = request(review, roster.node_of[lab], roster.greeting["run"])
     if withheld:
         roster.emit(
             Notice(
                 f"no row in the table of labs for {lab_names(withheld)}: the sum, less a lab's own "
-                "counts, would show it more than its peers allow (share_replies, min_labs)"
+                "counts, would show it more than its peers allow (share_replies, min_labs). "
+                "Such a lab gets the measurement that it fits alone"
             )
         )
 

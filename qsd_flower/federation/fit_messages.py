@@ -35,6 +35,7 @@ class Review(msgspec.Struct, frozen=True):
     priors: PlainPriors = None
     seed: int = 0
     aim: Aim = msgspec.field(default_factory=Aim)
+    labels: tuple[str, ...] = ()
 
 
 def request(asked: AddCounts | Review, node: int, run: bytes) -> Message:

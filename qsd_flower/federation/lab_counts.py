@@ -1,4 +1,4 @@
-"""A lab's answers in a fit: its outline, its part of a sum, and its own row."""
+"""A lab's answers in a fit: its outline, its part of a sum, and its own row and measurement."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -19,17 +19,21 @@ from qsd_flower.federation.messages import ARRAYS, CONFIG, COUNTS, Introduction,
 from qsd_flower.federation.policy import LabPolicy
 from qsd_flower.federation.wire import pack, to_record, unpack
 from qsd_flower.files import write_json
-from qsd_flower.inference.assessment import assess
+from qsd_flower.inference.assessment import Assessment, assess
 from qsd_flower.inference.checks import check_own_states, check_table
 from qsd_flower.inference.counts import Counts
+from qsd_flower.inference.handover import personal_measurement, save_personal
 from qsd_flower.inference.lab_table import LabAssessment, assess_at_lab
+from qsd_flower.inference.own_files import assess_alone
 from qsd_flower.inference.plan import Plan
 from qsd_flower.inference.readers.labs import load_counts
+from qsd_flower.inference.readers.setups import load_setup
 from qsd_flower.inference.release import PrivateFit, noisy_reply, over_public_labels
 from qsd_flower.inference.sums import ACCIDENTALS
 from qsd_flower.privacy.primitives import digest
 
 FITS = "fits"  # the folder, under a lab's state, of its rows
+PERSONAL = "personal"  # and that of its own measurements
 log = logging.getLogger(__name__)
 
 
@@ -110,16 +114,24 @@ def _review(policy: LabPolicy, review: Review) -> LabAssessment | None:
     policy.allow(review.aim.objective.get("_target_"))
     common = assess(review.sums, review.priors, review.aim.built()) if review.sums else None
     _refuse_impossible(counts)
-    if common is None:
-        log.warning("fit: the sum would show the other labs' counts, so this lab has no row")
-        return None
-    lab, seed = policy.partition_id, review.seed
+    lab, seed, row = policy.partition_id, review.seed, None
+    name = f"{datetime.now(UTC):%Y-%m-%dT%H-%M-%S.%f}-lab-{lab}"
     try:
-        row = assess_at_lab(common, review.sums, review.group, counts, lab=lab, seed=seed)
+        if common is None:
+            log.warning(
+                "fit: the sum would show the other labs' counts, so this lab has no row, and its "
+                "own measurement is fitted to its counts alone"
+            )
+            alone = assess_alone(counts, review.labels, review.priors, seed, review.aim)
+            _keep_measurement(alone, policy, name)
+            return None
+        row, personal = assess_at_lab(common, review.sums, review.group, counts, lab=lab, seed=seed)
+        _keep(row, common.objective.title.lower(), policy.state, name)
+        if personal:
+            _keep_measurement(personal, policy, name)
     except Exception as error:  # whether made-up sums fit the counts is no news for the server
-        log.warning("fit: this lab has no row: %s", error)
-        return None
-    _keep(row, common.objective.title.lower(), policy.state)
+        lacks = "row" if common and not row else "measurement of its own"
+        log.warning("fit: this lab has no %s: %s", lacks, error)
     return row
 
 
@@ -133,13 +145,22 @@ def _refuse_impossible(counts: Counts) -> None:
         raise Refusal("no quantum states give this lab's counts; its own log says more") from None
 
 
-def _keep(row: LabAssessment, title: str, state: str | None) -> None:
+def _keep(row: LabAssessment, title: str, state: str | None, name: str) -> None:
     line = f"fit: this lab's {title} is {row.joined:.4f} joined"
     line += "" if row.alone is None else f", and {row.alone:.4f} alone"
+    line += "" if row.personal is None else f"; {row.personal:.4f} with its own measurement"
+    line += f"; it has no measurement of its own: {row.no_personal}" if row.no_personal else ""
     line += "; it DISAGREES with the rest" if row.disagreement.flagged else ""
     if state:
-        path = Path(state, FITS, f"{datetime.now(UTC):%Y-%m-%dT%H-%M-%S.%f}-{row.name}.json")
+        path = Path(state, FITS, f"{name}.json")
         path.parent.mkdir(parents=True, exist_ok=True)
         write_json(path, msgspec.to_builtins(row))
         line += f" ({path})"
     log.warning(line)
+
+
+def _keep_measurement(own: Assessment, policy: LabPolicy, name: str) -> None:
+    if policy.state:
+        measurement = personal_measurement(own, load_setup(policy.setup).plates)
+        save_personal(measurement, own, folder := Path(policy.state, PERSONAL, name))
+        log.warning("fit: this lab's own measurement is in %s", folder)

@@ -34,9 +34,10 @@ PlainPriors = dict[str, float | str | None] | str | None
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
-    """`weighted` and `povms` (1 + folds, classes, d, d): from all shots, then all but each fold."""
+    """The operators are (1 + folds, classes, d, d): from all shots, then all but each fold."""
 
     frame: Frame
+    states: Array
     weighted: Array
     povms: Array
     folds: Array
@@ -105,23 +106,39 @@ def _assess(
         states = cross_validation_states(design, folds)
     else:
         states = noisy_states(design, folds, noise)
-    weighted = weights[:, None, None] * states
+    shots = [pooled[:, rows].sum() for rows in pool.rows]
+    confusion = mean_confusion(plan.readouts, shots)
     try:
-        solved = solve_on_estimates(
-            objective, frame, folds, states, weights, lambda own: HeldOut(frame, own, folds)
+        return assess_states(
+            plan.labels, weights, objective, frame, folds, states, confusion, missing
         )
     except Undetermined:
         raise undetermined from None
+
+
+def assess_states(
+    labels: tuple[str, ...],
+    priors: Array,
+    objective: Objective,
+    frame: Frame,
+    folds: Array,
+    states: Array,
+    confusion: Array | None,
+    missing: str,
+) -> Assessment:
+    """The best measurement for `states`, which are from all of `folds` and then all but each."""
+    solved = solve_on_estimates(
+        objective, frame, folds, states, priors, lambda own: HeldOut(frame, own, folds)
+    )
     povms, detection = solved.effects, None
-    held_out = estimate(frame, povms[1:], folds, weights, objective)
-    shots = [pooled[:, rows].sum() for rows in pool.rows]
-    if (confusion := mean_confusion(plan.readouts, shots)) is not None:
-        detection = assess_detector(confusion, frame, solved, folds, weights, objective)
-    in_sample = float(objective.value(confusion_of(povms[0], states[0]), weights))
-    cross = CrossValidation(frame, weighted, povms, folds)
+    held_out = estimate(frame, povms[1:], folds, priors, objective)
+    if confusion is not None:
+        detection = assess_detector(confusion, frame, solved, folds, priors, objective)
+    in_sample = float(objective.value(confusion_of(povms[0], states[0]), priors))
+    cross = CrossValidation(frame, states, priors[:, None, None] * states, povms, folds)
     return Assessment(
-        plan.labels,
-        weights,
+        labels,
+        priors,
         povms[0],
         states[0],
         held_out,

@@ -68,6 +68,12 @@ def fit_circuit(assessment: Assessment, progress: Progress | None = None) -> Fit
     return FittedCircuit(Candidate(circuit, success, searched=False), unconstrained)
 
 
+def unsearched_circuit(assessment: Assessment) -> FittedCircuit:
+    """The exact circuit, whose held-out figures are those of the measurement."""
+    held_out = (assessment.detection or assessment).held_out
+    return _rated(assessment, _exact_circuit(assessment), held_out, searched=False)
+
+
 def _for_objective(assessment: Assessment, progress: Progress | None) -> FittedCircuit:
     """The shortest circuit, if the limit holds for it on held-out shots, or else the exact one.
 
@@ -75,15 +81,8 @@ def _for_objective(assessment: Assessment, progress: Progress | None) -> FittedC
     """
     cross, solved, priors = assessment.cross, assessment.solved, assessment.priors
     (answers, size, _), asked = assessment.povm.shape, assessment.objective
-
-    def rated(circuit: Circuit, held_out: Estimate | None, *, searched: bool) -> FittedCircuit:
-        effects = circuit.answer_effects(answers, size, assessment.confusion)
-        confusion = confusion_of(effects, cross.frame.known_part(assessment.states))
-        success, merit = float(success_of(confusion, priors)), Judge(asked, priors).merit(confusion)
-        return FittedCircuit(Candidate(circuit, success, searched, merit=merit), held_out)
-
-    if detection := assessment.detection:
-        return rated(_exact_circuit(assessment), detection.held_out, searched=False)
+    if assessment.detection:
+        return unsearched_circuit(assessment)
     with suppress(InputError):
         found = circuits_for(
             solved.objective, solved.states[0], priors, assessment.povm, progress=progress
@@ -92,8 +91,23 @@ def _for_objective(assessment: Assessment, progress: Progress | None) -> FittedC
         moved = cross.povms[1:] + cross.frame.known_part(effects) - assessment.povm
         own = estimate(cross.frame, moved, cross.folds, priors, asked)
         if _is_determined(assessment, effects) and (own.limit is None or own.limit.holds):
-            return rated(found.circuit, own, searched=found.searched)
-    return rated(_exact_circuit(assessment), assessment.held_out, searched=False)
+            return _rated(assessment, found.circuit, own, searched=found.searched)
+    return unsearched_circuit(assessment)
+
+
+def _rated(
+    assessment: Assessment, circuit: Circuit, held_out: Estimate | None, *, searched: bool
+) -> FittedCircuit:
+    (answers, size, _), asked, priors = (
+        assessment.povm.shape,
+        assessment.objective,
+        assessment.priors,
+    )
+    effects = circuit.answer_effects(answers, size, assessment.confusion)
+    confusion = confusion_of(effects, assessment.cross.frame.known_part(assessment.states))
+    merit = None if is_min_error(asked) else Judge(asked, priors).merit(confusion)
+    success = float(success_of(confusion, priors))
+    return FittedCircuit(Candidate(circuit, success, searched, merit=merit), held_out)
 
 
 def _exact_circuit(assessment: Assessment) -> Circuit:

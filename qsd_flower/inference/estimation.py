@@ -38,11 +38,16 @@ def cross_validation_states(design: Design, folds: Array) -> Array:
 
     No fit starts from another. It would keep a trace of the shots that are to score it.
     """
+    return likeliest_states(*training_tables(design, folds))
+
+
+def training_tables(design: Design, folds: Array) -> tuple[Design, Array]:
+    """All shots, then all but each fold's, with a design that has their accidentals."""
     table = folds.sum(axis=0)
     if design.background is not None:
         shares = np.array([1, *[1 - 1 / len(folds)] * len(folds)])
         design = replace(design, background=shares[:, None, None] * design.background)
-    return likeliest_states(design, np.concatenate([table[None], table - folds]))
+    return design, np.concatenate([table[None], table - folds])
 
 
 def likeliest_states(design: Design, counts: Array, *, tolerance: float | None = None) -> Array:

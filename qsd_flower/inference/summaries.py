@@ -88,6 +88,7 @@ class FitSummary(ScoreSummary, kw_only=True):
     missing_bases: str | None
     table: str
     labs: list[LabAssessment]  # those whose rows may be shown
+    personal: dict[str, str]  # by lab, the folder of its own measurement
     clients: int
     privacy: PrivacySummary | None
     sample_shots: int | None

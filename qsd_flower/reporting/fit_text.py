@@ -5,28 +5,30 @@ from typing import Any
 
 from qsd_flower.reporting.describe import circuit_rows, with_interval
 
+LAB_COLUMNS = {
+    "name": "Lab",
+    "shots": "Shots",
+    "labels": "Labels",
+    "alone_in_sample": "Alone, in sample",
+    "alone": "Alone",
+    "joined": "Joined",
+    "gain": "Gain",
+    "personal": "Personal",
+    "personal_gain": "Its gain",
+}
+
 
 def lab_rows(summary: Mapping[str, Any]) -> list[list[Any]]:
     """A fit's table of labs, under its header."""
-    rows: list[list[Any]] = [
-        [
-            "Lab",
-            "Shots",
-            "Labels",
-            "Alone, in sample",
-            "Alone",
-            "Joined",
-            "Gain",
-            "Against the rest",
-        ]
-    ]
+    # A summary from before labs had their own measurements lacks those columns.
+    keys = [key for key in LAB_COLUMNS if all(key in lab for lab in summary["labs"])]
+    rows: list[list[Any]] = [[*(LAB_COLUMNS[key] for key in keys), "Against the rest"]]
     for lab in summary["labs"]:
         test = lab["disagreement"]
         verdict = "DISAGREES" if test["flagged"] else "no clear difference"
         verdict = (
             "nothing to compare" if test["size"] is None else f"{verdict} ({test['size']:.3f})"
         )
-        keys = ("name", "shots", "labels", "alone_in_sample", "alone", "joined", "gain")
         rows.append([*(lab[key] for key in keys), verdict])
     return rows
 
@@ -39,6 +41,18 @@ def missing_labs(summary: Mapping[str, Any]) -> str:
     if (labs := summary.get("clients", shown)) == shown:
         return ""
     return f"{labs - shown} of {labs} labs keep their rows; a lab's own log has its row"
+
+
+def _personal_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
+    rows = []
+    if (folders := summary.get("personal")) and summary["clients"] > 1:
+        shown = ", ".join(list(folders.values())[:3]) + ", …" * (len(folders) > 3)
+        rows.append(("Personal measurements", shown))
+    left_out = [lab for lab in summary["labs"] if lab.get("no_personal")]
+    rows += [(f"None for {lab['name']:.40}", lab["no_personal"]) for lab in left_out[:5]]
+    if len(left_out) > 5:
+        rows.append((f"None for {len(left_out) - 5} more", "summary.json has the reasons"))
+    return rows
 
 
 def _value_text(figures: Mapping[str, Any]) -> str:
@@ -102,6 +116,7 @@ def fit_rows(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         rows.append(("Privacy", f"{spent}, for a sample of {shots:,} shot{'s' * (shots > 1)}"))
     if note := missing_labs(summary):
         rows.append(("Table of labs", note))
+    rows += _personal_rows(summary)
     if missing := summary["missing_bases"]:
         advice = "This is the best measurement that the measured bases support"
         rows.append(

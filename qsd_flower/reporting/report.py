@@ -150,7 +150,9 @@ def _fit(folder: Path, summary: dict[str, Any]) -> list[Section]:
     labs = Section(
         "Labs",
         "Alone is the measurement fitted to the lab's own counts, and Joined the common one. "
-        "Both are scored on the lab's held-out shots, and on the others' for what it lacks. "
+        "Personal is the lab's own, which leans on the others as far as they are alike. Gains "
+        "are over Alone. "
+        "All are scored on the lab's held-out shots, and on the others' for what it lacks. "
         f"The figure is: {summary.get('value_title', 'success').lower()}.",
         table=fit_text.lab_rows(summary),
     )

@@ -24,23 +24,34 @@ class Draft:
         return self.out / f".unfinished-{self.kind}"
 
     def refuse_to_overwrite(self, names: Iterable[str]) -> None:
-        ours = {path.name for path in self.delivered()}
-        refuse_to_overwrite(self.out, [name for name in names if name not in ours])
+        """`names` are relative to `out`. Their folders may exist, but not as files."""
+        ours = set(self.delivered())
+        paths = [Path(name) for name in names if self.out / name not in ours]
+        parents = {parent for path in paths for parent in path.parents[:-1]}
+        blocked = sorted(parent for parent in parents if not (self.out / parent).is_dir())
+        refuse_to_overwrite(self.out, map(str, [*blocked, *paths]))
 
     def deliver(self) -> None:
         """Copy the files to `out`. `summary.json` comes last, and marks it as complete."""
-        drafts = sorted(self.folder.iterdir(), key=lambda path: path.name == "summary.json")
-        refuse_to_overwrite(self.out, [draft.name for draft in drafts])
-        for draft in drafts:
-            Path(shutil.copyfile(draft, self.folder / ".copy")).replace(self.out / draft.name)
+        names = sorted(self._names(), key=lambda name: name == "summary.json")
+        refuse_to_overwrite(self.out, names)
+        for name in names:
+            (self.out / name).parent.mkdir(parents=True, exist_ok=True)
+            Path(shutil.copyfile(self.folder / name, self.folder / ".copy")).replace(
+                self.out / name
+            )
 
     def delivered(self) -> list[Path]:
-        pairs = [(draft, self.out / draft.name) for draft in self.folder.glob("*")]
+        pairs = [(self.folder / name, self.out / name) for name in self._names()]
         return [
             copy
             for draft, copy in pairs
             if copy.is_file() and copy.read_bytes() == draft.read_bytes()
         ]
+
+    def _names(self) -> list[str]:
+        files = filter(Path.is_file, self.folder.rglob("*"))
+        return [str(path.relative_to(self.folder)) for path in files]
 
 
 @contextmanager

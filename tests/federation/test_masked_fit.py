@@ -16,6 +16,7 @@ from qsd_flower.federation.inprocess import InProcess
 from qsd_flower.federation.messages import ARRAYS, CONFIG, MASKS, Introduction
 from qsd_flower.federation.wire import from_record, pack, unpack
 from qsd_flower.inference.readers.labs import load_counts
+from qsd_flower.quantum.measurement import read_measurement
 from qsd_flower.reporting.fit_text import fit_rows
 
 BLOCH = {"a": (0.1, 0.5, 0.7), "b": (0.7, -0.4, 0.1)}
@@ -100,18 +101,25 @@ def row_at(lab):
     return json.loads(path.read_text())
 
 
+def povm_at(lab):
+    (folder,) = Path(f"state{lab}", "personal").iterdir()
+    return read_measurement(folder / "measurement.json").povm
+
+
 def test_masked_sums_give_the_fit_of_the_files_and_rows_stay_at_labs(monkeypatch, files, rng):
     files += [photons(f"p{lab}.csv", rng, 17.3 + lab) for lab in range(3)]
     labs, priors = (
         Federation(monkeypatch, files, {1: {"share_replies": True}}),
         {"a": 0.6, "b": 0.4},
     )
-    there, here = labs.fit(priors=priors).summary, qsd_flower.fit(files, priors=priors).summary
+    there, local = labs.fit(priors=priors).summary, qsd_flower.fit(files, priors=priors)
+    here = local.summary
     for key in ("success_probability", "ci95", "in_sample_optimum", "confusion", "shots"):
         np.testing.assert_allclose(there[key], here[key], atol=1e-6)
     for lab, row in enumerate(here["labs"]):
-        for key in ("shots", "alone", "joined", "gain"):
+        for key in ("shots", "alone", "joined", "gain", "personal", "shrinkage"):
             assert row_at(lab)[key] == pytest.approx(row[key], abs=1e-6)
+        np.testing.assert_allclose(povm_at(lab), local.personal[row["name"]].povm, atol=1e-5)
         assert row_at(lab)["disagreement"] == pytest.approx(row["disagreement"], abs=1e-3)
     assert there["labs"] == [row_at(1)]
     assert [bool(row) for row in labs.told(ROW, dict | None)] == [lab == 1 for lab in range(6)]
@@ -137,9 +145,13 @@ def test_a_lab_with_its_own_apparatus_must_share_before_any_counts_move(monkeypa
     ]
 
 
-def test_one_of_two_labs_gets_the_sum_only_if_the_other_shares(monkeypatch, files):
+def test_one_of_two_labs_gets_the_sum_only_if_the_other_shares(monkeypatch, files, caplog):
     labs = Federation(monkeypatch, files[:2], {0: {"share_replies": True}})
-    assert labs.fit().labs.empty
+    priors = {"a": 0.7, "b": 0.3}
+    assert labs.fit(priors=priors).labs.empty
+    alone = qsd_flower.fit(files[0], priors=priors).measurement
+    np.testing.assert_allclose(povm_at(0), alone.povm, atol=1e-6)
+    assert "fitted to its counts alone" in caplog.text
     reviews = [own for own in labs.sent if own.metadata.message_type.endswith(ROW)]
     sums = [unpack(own.content[CONFIG][REQUEST], Review).sums for own in reviews]
     assert list(map(len, sums)) == [0, 1]

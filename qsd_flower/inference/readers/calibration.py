@@ -9,9 +9,9 @@ from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.inference.readers.columns import find_calibration_columns
 from qsd_flower.inference.readers.counts_file import data_rows, naming
-from qsd_flower.inference.readers.notation import Notation, outcome_rule
+from qsd_flower.inference.readers.notation import Notation
 from qsd_flower.inference.readers.numerals import READINGS, choose_reading
-from qsd_flower.inference.readers.rows import RowParser
+from qsd_flower.inference.readers.rows import RowParser, narrowed
 from qsd_flower.inference.readers.setups import Setup, checked_confusion
 from qsd_flower.inference.readers.sheets import Header, LineError, read_sheet
 
@@ -32,10 +32,7 @@ def read_calibration(path: Path, sides: Sequence[int]) -> tuple[tuple[Array, ...
                 prepared = notation.outcome(basis, entry.label)
             except InputError as error:
                 raise LineError(row.line, f"prepared: {error}") from None
-            readings &= prepared.indices.keys() & entry.mark.indices.keys()
-            if not readings:
-                rule = outcome_rule(prepared.setting)
-                raise LineError(row.line, f"{rule}, written as in the earlier rows")
+            readings = narrowed(readings, row, prepared, entry.mark)
             rows.append((prepared, entry.mark, entry.count * row.times))
         reading = choose_reading(readings, {mark for row in rows for mark in row[:2]})
         joint = np.zeros((size, size))

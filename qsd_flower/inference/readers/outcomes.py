@@ -12,13 +12,12 @@ from qsd_flower.inference.readers.columns import (
     find_shot_columns,
 )
 from qsd_flower.inference.readers.counts_file import data_rows, naming
-from qsd_flower.inference.readers.notation import Notation, outcome_rule
+from qsd_flower.inference.readers.notation import Notation
 from qsd_flower.inference.readers.numerals import READINGS, choose_reading
-from qsd_flower.inference.readers.rows import RowParser
+from qsd_flower.inference.readers.rows import RowParser, narrowed
 from qsd_flower.inference.readers.setups import Setup
 from qsd_flower.inference.readers.sheets import (
     Header,
-    LineError,
     Row,
     Sheet,
     frame_sheet,
@@ -53,10 +52,7 @@ def read_outcomes(source: Any, bits: int, kind: Header) -> list[Shots]:
     rows, readings = [], set(READINGS)
     with _opened(source, kind) as (sheet, skipped):
         for row, entry in data_rows(sheet, RowParser(sheet.columns, notation, "Z" * bits), skipped):
-            readings &= entry.mark.indices.keys()
-            if not readings:
-                rule = outcome_rule(entry.mark.setting)
-                raise LineError(row.line, f"{rule}, written as in the earlier rows")
+            readings = narrowed(readings, row, entry.mark)
             rows.append(
                 (entry.label * (kind is not UNLABELLED), entry.mark, entry.count * row.times)
             )

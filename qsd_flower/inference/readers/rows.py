@@ -6,8 +6,9 @@ from math import pi, radians
 from qsd_flower.errors import InputError
 from qsd_flower.inference.readers import cells
 from qsd_flower.inference.readers.columns import Columns
-from qsd_flower.inference.readers.notation import Notation
-from qsd_flower.inference.readers.numerals import Mark
+from qsd_flower.inference.readers.notation import Notation, outcome_rule
+from qsd_flower.inference.readers.numerals import Mark, Reading
+from qsd_flower.inference.readers.sheets import LineError, Row
 from qsd_flower.inference.readers.tally import Entry
 from qsd_flower.quantum.plates import Unit
 
@@ -85,3 +86,12 @@ class RowParser:
         return self.notation.plates(
             tuple((angles.get(f"hwp{qubit}"), angles.get(f"qwp{qubit}")) for qubit in qubits)
         )
+
+
+def narrowed(readings: set[Reading], row: Row, *marks: Mark) -> set[Reading]:
+    """Those of the `readings` of outcomes that the `marks` in this `row` allow too."""
+    if not (left := readings.intersection(*(mark.indices for mark in marks))):
+        raise LineError(
+            row.line, f"{outcome_rule(marks[0].setting)}, written as in the earlier rows"
+        )
+    return left
