@@ -14,6 +14,7 @@ from qsd_flower.federation.training import train
 from qsd_flower.quantum.measurement import read_measurement
 
 TURNS = [-1.0, -0.3, 0.4, 1.1]
+ROTATION = 2 * 4  # bytes in the angles of that ansatz
 
 
 class Turned(Device):
@@ -70,5 +71,5 @@ def test_traffic_is_the_methods_arrays(run):
         return [summary[key] for key in ("messages", "bytes_sent", "bytes_received")]
 
     assert sizes() == [400, 200 * 4, 200 * 4]
-    assert sizes("method=tomography", "participation=0.5") == [200, 100 * 8 * 4, 100 * 2 * 4]
+    assert sizes("ansatz=rotation", "participation=0.5") == [200, 100 * ROTATION, 100 * ROTATION]
     assert sizes("method=local") == [0, 0, 0]
