@@ -95,8 +95,12 @@ def is_version_1(config: Config) -> bool:
 
 def revised_rules(config: Config) -> set[str]:
     """What in this job was trained or scored otherwise in version 1, so that rows must not mix."""
+    method = _class_name(config["method"]["_target_"])
     applies = {
-        "balanced's average": _class_name(config["method"]["_target_"]) == "Balanced",
+        "balanced's average": method == "Balanced",
+        "the weighting of labs that differ": (
+            method in ("Balanced", "Tomography") and _labs_differ(config)
+        ),
         "success under readout error": "readout" in _active_channels(config["noise"]),
         "success on a real device": (
             _class_name(config["device"]["_target_"]) not in ("AerDevice", "NumpyDevice")
@@ -132,6 +136,12 @@ def _active_channels(noise: Config) -> dict[str, str]:
         for key, target in noise.get("channels", {}).items()
         if (any(noise[key]) if isinstance(noise[key], list) else noise[key])
     }
+
+
+def _labs_differ(config: Config) -> bool:
+    strengths = (config["noise"][key] for key in _active_channels(config["noise"]))
+    is_uneven = any(isinstance(each, list) and len(set(each)) > 1 for each in strengths)
+    return is_uneven or bool((config.get("faults") or {}).get("labs"))
 
 
 def _is_ours(target: str) -> bool:

@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 
+import numpy as np
+
 from qsd_flower.arrays import Array
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.methods import evening
 from qsd_flower.learning.methods.method import Arrays, Format, Method, Replies, Shots, State, Task
-
-import numpy as np
 
 
 class Counting(Method):

@@ -13,7 +13,7 @@ from qsd_flower.learning.methods.method import Arrays, Format, Replies, State
 
 FEW = 3.0  # samples added to a lab's class, which caps the weight of a rare one
 DOUBT = 2.0  # standard errors that are taken off the variance between labs
-HALF_WAY = 0.01  # that variance, over a trial's, at which both kinds of sum count alike
+HALF_WAY = 0.002  # that variance, over a trial's, at which both kinds of sum count alike
 
 
 class Sums(NamedTuple):
@@ -40,7 +40,7 @@ def reply_format(shape: tuple[int, ...]) -> Format:
         "even_values": (shape, np.float32),
         "even_trials": (shape[:-1], np.float32),
         "holders": (shape[:-1], np.uint8),
-        "between": (shape[:1], np.float32),
+        "between": (shape[:-1], np.float32),
     }
 
 
@@ -55,7 +55,7 @@ def reply_and_memory(sums: Sums, received: Arrays, trials_a_sample: int = 1) -> 
         "even_values": weights[..., None] * new.values,
         "even_trials": weights * new.trials,
         "holders": ((now.trials > 0) & (before.trials == 0)).view(np.uint8),
-        "between": _total(_explained(now) - _explained(before)),
+        "between": _explained(now) - _explained(before),
         "own_values": now.values,
         "own_trials": now.trials,
     }
@@ -76,23 +76,29 @@ def evened(state: State, replies: Replies, plain: Sums, squares: Array) -> tuple
         "between": replies.total("between"),
     }
     totals = {name: state.get(name, 0) + array for name, array in added.items()}
-    difference = _difference(totals)[:, None, None]
-    share = difference / (difference + HALF_WAY)
+    share = _even_share(totals)
     scale = _summed(totals["all_trials"]) / _summed(totals["all_even_trials"]).clip(1e-9)
     gain = share * scale[..., None]
     values = (1 - share[..., None]) * plain.values + gain[..., None] * even.values
     return Sums(values, (1 - share) * plain.trials + gain * even.trials), totals
 
 
-def _difference(totals: State) -> Array:
-    """A cautious estimate of the variance between labs, over that of one trial: (repeats,)."""
+def _even_share(totals: State) -> Array:
+    """Near 1 where labs differ, both on the whole and in that cell: (repeats, classes, cells)."""
     trials, holders = totals["all_trials"], totals["holders"].clip(1)
     common = _explained(Sums(totals["all_values"], trials))
     variance = (totals["all_squares"] - common).clip(0) / (trials - 1).clip(1)
     by_chance = (holders - 1) * variance
-    excess = totals["between"] - _total(common + by_chance)
-    excess -= DOUBT * np.sqrt(2 * _total(by_chance * variance))
-    return excess.clip(0) / _total(by_chance * trials / holders).clip(1)
+    excess, worth = totals["between"] - common - by_chance, by_chance * trials / holders
+    doubt = DOUBT * np.sqrt(2 * _total(by_chance * variance))
+    whole = _share(_total(excess) - doubt, _total(worth))
+    return whole[:, None, None] * _share(excess, worth)
+
+
+def _share(excess: Array, worth: Array) -> Array:
+    """`excess` over `worth` estimates the variance between labs, over that of one trial."""
+    excess = excess.clip(0)
+    return excess / (excess + HALF_WAY * worth.clip(1))
 
 
 def _explained(sums: Sums) -> Array:

@@ -9,15 +9,12 @@ from qsd_flower.inference.estimation import estimate_states
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.losses import is_min_error, rewarded_states
 from qsd_flower.learning.margin import cautious_effects
-from qsd_flower.learning.methods.descent import random_angles
 from qsd_flower.learning.methods.counting import Counting
+from qsd_flower.learning.methods.descent import random_angles
 from qsd_flower.learning.methods.method import (
     Arrays,
-    Format,
     Learned,
-    Method,
     Replies,
-    Shots,
     State,
     Task,
     target_priors,
@@ -75,9 +72,15 @@ def pauli_counts(task: Task, batch: Batch, shots: int) -> Array:
     return batch.tally(basis_change(qubits), settings, shots, private=task.is_private)
 
 
-def _accuracy(state: State) -> float:
+def _accuracy(shots: Array) -> float:
     """Numerical error is kept to about a hundredth of the statistical one."""
-    return 0.01 / np.sqrt(state.get("shots", state["counts"])[0].sum())
+    return 0.01 / np.sqrt(max(shots[0].sum(), 1))
+
+
+def likeliest(counts: Array) -> Array:
+    """The states (repeats, classes, 2ⁿ, 2ⁿ) for `counts` (repeats, classes, bases, outcomes)."""
+    parts, tolerance = chunks(len(counts), counts[0].size, COUNTS_AT_ONCE), _accuracy(counts)
+    return np.concatenate([estimate_states(counts[part], tolerance=tolerance) for part in parts])
 
 
 def _states(task: Task, state: State) -> Array:
@@ -85,16 +88,17 @@ def _states(task: Task, state: State) -> Array:
     counts, size = state["counts"], task.dimension
     if task.is_private:
         return states_from_noisy(counts, state["shots"], float(state["noise"]), size)
-    parts = chunks(len(counts), counts[0].size, COUNTS_AT_ONCE)
-    states = np.concatenate(
-        [estimate_states(counts[part], tolerance=_accuracy(state)) for part in parts]
-    )[..., :size, :size]
+    states = likeliest(counts)[..., :size, :size]
     return states / np.trace(states, axis1=2, axis2=3).real.clip(1e-12)[..., None, None]
 
 
 def _effects(task: Task, state: State, states: Array, part: slice) -> Array:
     """For a `part` of the repeats."""
-    priors, states, gap = state["priors"][part], states[part], _accuracy(state) / 10
+    priors, states, gap = (
+        state["priors"][part],
+        states[part],
+        _accuracy(state.get("shots", state["counts"])) / 10,
+    )
     if is_min_error(task.objective):
         return optimal_povm(priors[..., None, None] * states, gap=gap)
     shots = state["shots"][part].clip(0) if task.is_private else state["counts"][part].sum(axis=3)
@@ -115,7 +119,7 @@ def _fitted_angles(task: Task, state: State) -> State:
     if "theta" in state:
         starts = np.concatenate([state["theta"][None], starts])
     weighted = rewarded_states(task.objective, _states(task, state), state["priors"])
-    tolerance = 2 * _accuracy(state)
+    tolerance = 2 * _accuracy(state.get("shots", state["counts"]))
     theta, _ = reach.best_angles(task.circuit, weighted, starts, tolerance=tolerance)
     return {"theta": theta, "fits": np.array(done)}
 

@@ -1,4 +1,4 @@
-"""`method=personal`: each lab's own measurement, which borrows from labs as far as they are alike."""
+"""`method=personal`: each lab's own measurement, which borrows from labs that are alike."""
 
 from typing import ClassVar
 

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from qsd_flower.arrays import Array
-from qsd_flower.learning.batch import Batch, class_counts
+from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.methods import random_effects
 from qsd_flower.learning.methods.lab_differences import channel_moves
 from qsd_flower.learning.methods.method import (
@@ -41,11 +41,18 @@ class PersonalScheme(Method):
         """How many of them share one block of the information."""
 
     @abstractmethod
-    def evidence(self, task: Task, batch: Batch, received: Arrays) -> tuple[Array, Array]:
-        """A round's information (labs, repeats, classes, paulis, block), and its signal."""
+    def settings_and_outcomes(self, task: Task) -> tuple[int, int]: ...
 
     @abstractmethod
-    def measurements(self, task: Task, vectors: Array, priors: Array) -> Learned:
+    def tally(self, task: Task, batch: Batch, received: Arrays) -> Array:
+        """(labs, repeats, classes, settings, outcomes)."""
+
+    @abstractmethod
+    def evidence(self, task: Task, counts: Array, received: Arrays) -> tuple[Array, Array]:
+        """The information (labs, repeats, classes, paulis, block) of `counts`, and their signal."""
+
+    @abstractmethod
+    def measurements(self, task: Task, vectors: Array, received: Arrays) -> Learned:
         """The best for each of `vectors` (labs, repeats, classes, paulis)."""
 
     def shot_variance(self, mean: Array) -> Array:
@@ -72,7 +79,8 @@ class PersonalScheme(Method):
         return {name: state[name][None] for name in ("mean", "spread", "priors")}
 
     def train(self, task: Task, batch: Batch, received: Arrays) -> Arrays:
-        rows, signal = self.evidence(task, batch, received)
+        counts = self.tally(task, batch, received)
+        rows, signal = self.evidence(task, counts, received)
         rows = np.moveaxis(self.grouped(task, np.moveaxis(rows, -1, 0)), 0, -1)
         memory = {
             "information": received["information"] + rows,
@@ -86,7 +94,7 @@ class PersonalScheme(Method):
         return {
             **{name: now[name] - before[name] for name in now},
             "equations": memory["told"] - received["told"],
-            "seen": np.moveaxis(class_counts(batch.labels, task.classes), 0, -1),
+            "counts": counts,
             **memory,
         }
 
@@ -98,7 +106,7 @@ class PersonalScheme(Method):
             "weights": ((*shape, block), np.float64),
             "scatter": ((*shape, block), np.float64),
             "equations": ((*shape, shape[-1] + 1), np.float64),
-            "seen": ((task.repeats, task.classes), np.uint32),
+            "counts": ((task.repeats, task.classes, *self.settings_and_outcomes(task)), np.uint32),
         }
 
     def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
@@ -107,17 +115,17 @@ class PersonalScheme(Method):
         mean = mean.clip(-1, 1)
         shapes = self._spreads(task, mean)
         spread = random_effects.fitted_spread(totals, mean, self.shot_variance(mean), shapes)
-        priors = target_priors(priors, totals["seen"]).copy()
+        priors = target_priors(priors, totals["counts"].sum(axis=(2, 3))).copy()
         return totals | {"mean": mean, "doubt": doubt, "spread": spread, "priors": priors}
 
     def personal(self, task: Task, received: Arrays) -> Learned:
         evidence = self._weighed(received)
         vectors = random_effects.posterior(*evidence, received["mean"], received["spread"])
-        return self.measurements(task, self.by_class(task, vectors), received["priors"][0])
+        return self.measurements(task, self.by_class(task, vectors), received)
 
     def learned(self, task: Task, state: State) -> Learned:
         vectors = self.by_class(task, state["mean"][None])
-        return self.measurements(task, vectors, state["priors"]).of(0)
+        return self.measurements(task, vectors, self.instruct(task, state)).of(0)
 
     def grouped(self, task: Task, vectors: Array) -> Array:
         """(..., classes, paulis) → (..., groups, D)."""

@@ -36,10 +36,15 @@ class PlanarPersonal(PersonalScheme):
         aim = {name: state[name][None] for name in ("settings", "precision")}
         return super().instruct(task, state) | aim
 
-    def evidence(self, task: Task, batch: Batch, received: Arrays) -> tuple[Array, Array]:
+    def settings_and_outcomes(self, task: Task) -> tuple[int, int]:
+        return 2, 2
+
+    def tally(self, task: Task, batch: Batch, received: Arrays) -> Array:
+        return batch.tally(task.circuit, received["settings"][0, ..., None], self.shots)
+
+    def evidence(self, task: Task, counts: Array, received: Arrays) -> tuple[Array, Array]:
         settings, precision = received["settings"][0], received["precision"]
-        counts = batch.tally(task.circuit, settings[..., None], self.shots).astype(float)
-        zeros, ones = np.moveaxis(counts, -1, 0)
+        zeros, ones = np.moveaxis(counts.astype(float), -1, 0)
         axes = measured_axis(settings.astype(float))
         information = axes.mT[:, None] * (precision * (zeros + ones))[..., None, :] @ axes[:, None]
         return information, (precision * (zeros - ones)) @ axes
@@ -62,9 +67,9 @@ class PlanarPersonal(PersonalScheme):
         precision = 1 / np.minimum(1 - mean**2 + np.sqrt(doubt), 1)
         return new | {"settings": settings.astype(np.float32), "precision": precision}
 
-    def measurements(self, task: Task, vectors: Array, priors: Array) -> Learned:
+    def measurements(self, task: Task, vectors: Array, received: Arrays) -> Learned:
         vectors = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1)
-        x, z = np.einsum("rk,lrki->ilr", _weights(task, priors), vectors)
+        x, z = np.einsum("rk,lrki->ilr", _weights(task, received["priors"][0]), vectors)
         return Learned(angles=ry_angle(x, z)[..., None])
 
 

@@ -10,11 +10,8 @@ from qsd_flower.learning.losses import losses
 from qsd_flower.learning.methods.counting import Counting
 from qsd_flower.learning.methods.method import (
     Arrays,
-    Format,
     Learned,
-    Method,
     Replies,
-    Shots,
     State,
     Task,
     target_priors,

@@ -1,8 +1,8 @@
 """Labs' vectors as draws from one normal distribution, which is estimated from sums over labs.
 
-A vector has `groups` of D entries, and only entries of one group covary. A lab's evidence is that of
-least squares: a `signal` (..., groups, D), and an `information` that is block diagonal, with each
-entry's row of its block: (..., groups, D, block).
+A vector has `groups` of D entries, and only entries of one group covary. A lab's evidence is that
+of least squares: a `signal` (..., groups, D), and an `information` that is block diagonal, with
+each entry's row of its block: (..., groups, D, block).
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from qsd_flower.learning.methods.method import Arrays
 
 WORKING_VARIANCE = 0.02  # between labs; it only sets their weights in the moments
 PRIOR_PRECISION = 1.0  # of the mean; it keeps an unseen class maximally mixed
-DOUBT = 0.5  # standard errors that are taken off each variance
+DOUBT = 0.75  # standard errors that are taken off each variance
 SWEEPS = 30
 
 
