@@ -39,9 +39,9 @@ def test_a_round_with_nobody_costs_nothing_and_changes_nothing(run, words):
     )
     assert ((np.diff(shots, prepend=0) > 0) == is_heard).all()
     assert np.isfinite(success).all()
-    np.testing.assert_allclose(
-        np.diff(success)[~is_heard[:, 1:]], 0, atol=2e-3 if "problem" in words else 1e-5
-    )
+    is_iterated = "problem" in words or "ansatz" in words  # its accuracy follows the fullest repeat
+    tolerance = 2e-3 if is_iterated else 1e-5
+    np.testing.assert_allclose(np.diff(success)[~is_heard[:, 1:]], 0, atol=tolerance)
     assert np.abs(np.diff(success)[is_heard[:, 1:]]).max() > 0.001
 
 
