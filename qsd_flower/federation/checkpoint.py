@@ -24,6 +24,7 @@ class Progress(NamedTuple):
     state: dict[str, np.ndarray]
     shots: np.ndarray
     memory: dict[str, np.ndarray] = {}  # noqa: RUF012
+    counted: np.ndarray = np.zeros(0, int)
 
 
 class Knowledge(NamedTuple):

@@ -54,6 +54,7 @@ class _Given(msgspec.Struct):
     subject: str = ""
     records: tuple[dict[str, np.ndarray], dict[str, Any], dict[str, Any]] = ({}, {}, {})
     bound: list[int] = []
+    recalled: Any = None  # the memory that it began from
 
 
 class _Session(msgspec.Struct):
@@ -121,10 +122,10 @@ class Guard:
         return Message(RecordDict({CONFIG: record}), reply_to=self.message)
 
     def _recall(self, session: _Session) -> None:
-        """Put the lab's own memory into the request, in place of any that the server made up."""
-        told = self.message.content.config_records[CONFIG]
-        told.pop(MEMORY, None)
-        if memory := session.given.records[2].get(MEMORY):
+        """Put the lab's own memory into the request. A reply that did not count leaves none."""
+        told, given = self.message.content.config_records[CONFIG], session.given
+        did_count = told.pop(MEMORY, None) == given.step
+        if memory := given.records[2].get(MEMORY) if did_count else given.recalled:
             told[MEMORY] = memory
 
     def _advance(self, session: _Session, stage: Stage) -> Any:
@@ -177,9 +178,11 @@ class Guard:
                 dict(content.get(CONFIG, {})),
             )
             subject = "" if release.spent else release.subject
-            session.given = _Given(
-                release.step, topic, subject, records, self._bound(session, release)
+            bound, recalled = (
+                self._bound(session, release),
+                self.message.content[CONFIG].get(MEMORY),
             )
+            session.given = _Given(release.step, topic, subject, records, bound, recalled)
             session.protocol = protocol
         arrays, metrics, config = session.given.records
         kept = {

@@ -30,7 +30,8 @@ class MeasurementFedAvg(FedAvg):
     """Asks labs by name, drops replies that are unfit, and aggregates the rest in lab order.
 
     Flower's global arrays are the method's instructions, so Flower's wrappers act on what the labs
-    get. `round`, `state`, `shots` and the labs' `memory` are all that a checkpoint needs.
+    get. `round`, `state`, `shots`, the labs' `memory` and the last round in which each `counted`
+    are all that a checkpoint needs.
     """
 
     def __init__(self, order: Train, roster: Roster) -> None:
@@ -47,6 +48,7 @@ class MeasurementFedAvg(FedAvg):
         self.state = self.method.start(self.task, keyed_rng(population.seed, "server"))
         self.shots: Array = np.zeros(self.task.repeats, np.uint64)
         self.memory = self.method.fresh_memory(self.task, self.task.clients)
+        self.counted = np.zeros(self.task.clients, int)
         self.took_part = np.zeros(0, int)
         self.adder = Adder(roster, order.patience)
         self._inbox = Inbox("", [], 0, roster.emit)
@@ -113,6 +115,7 @@ class MeasurementFedAvg(FedAvg):
         if gathered := self._masked_sum() if self.is_masked else self._gather(replies):
             joined, shots = gathered
             self.took_part, self.shots = joined.labs, self.shots + shots
+            self.counted[joined.labs] = self.round
             self.state = self.method.aggregate(self.task, self.state, joined, self.priors)
         return self.instructions(), None
 
@@ -156,12 +159,19 @@ class MeasurementFedAvg(FedAvg):
         told |= {"server-round": self.round, "shares": self._shares}
         if len(labs) < len(self.roster.introductions[node].labs):
             told["labs"] = labs
-        if self.memory and not self.roster.introductions[node].keeps_memory:
-            told[MEMORY] = memory_for(self.memory, labs)
+        told |= self.reminder(node, labs)
         own = {name: array[labs] if len(array) > 1 else array for name, array in whole.items()}
         arrays = to_record(own) if own else self._arrays
         content = RecordDict({ARRAYS: arrays, CONFIG: ConfigRecord(told)})
         return Message(content, node, MessageType.TRAIN, group_id=str(self.round))
+
+    def reminder(self, node: int, labs: list[int]) -> dict[str, Any]:
+        """Their memory; or, for a lab that keeps its own, the round that it is to go on from."""
+        if not self.memory:
+            return {}
+        if self.roster.introductions[node].keeps_memory:
+            return {MEMORY: int(self.counted[labs[0]])}
+        return {MEMORY: memory_for(self.memory, labs)}
 
     def greeting_for(self, node: int) -> dict[str, Any]:
         needs = self.roster.introductions[node].needs

@@ -6,8 +6,7 @@ import numpy as np
 from flwr.app import ConfigRecord, Message, MessageType, RecordDict
 
 from qsd_flower.arrays import Array
-from qsd_flower.federation.memory import memory_for
-from qsd_flower.federation.messages import ARRAYS, CONFIG, MEMORY
+from qsd_flower.federation.messages import ARRAYS, CONFIG
 from qsd_flower.federation.order import Train
 from qsd_flower.federation.replies import Inbox, checked_arrays
 from qsd_flower.federation.schedule import enough
@@ -88,11 +87,10 @@ def _ask(
     def request(lab: int) -> Message:
         node, own = roster.node_of[lab], pack(trials[lab % len(trials)])
         told: dict[str, Any] = strategy.greeting_for(node) | {"trial": own, "shares": shares}
-        content = RecordDict({CONFIG: ConfigRecord(told)})
+        content = RecordDict()
         if strategy.method.is_personal:
-            content[ARRAYS] = strategy.instructions()
-            if not roster.introductions[node].keeps_memory:
-                content[CONFIG][MEMORY] = memory_for(strategy.memory, [lab])  # type: ignore[assignment]
+            content[ARRAYS], told = strategy.instructions(), told | strategy.reminder(node, [lab])
+        content[CONFIG] = ConfigRecord(told)
         return Message(content, node, f"{MessageType.TRAIN}.{TEST}", group_id=TEST)
 
     if strategy.is_masked:

@@ -37,7 +37,9 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
     roster, method, task = strategy.roster, strategy.method, strategy.task
     quorum = order.patience.start_quorum
     if memory := checkpoint.load(method):
-        strategy.round, strategy.state, strategy.shots, strategy.memory = memory.strategy
+        strategy.round, strategy.state, strategy.shots, held, counted = memory.strategy
+        strategy.memory |= held
+        strategy.counted[: len(counted)] = counted
         evaluator.seen, evaluator.knows_data = memory.evaluator
         quorum = order.patience.quorum
         emit(Notice(f"resuming after round {strategy.round}"))
@@ -63,7 +65,9 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
             strategy.shots,
             strategy.present(strategy.took_part),
         )
-        progress = Progress(strategy.round, strategy.state, strategy.shots, strategy.memory)
+        progress = Progress(
+            strategy.round, strategy.state, strategy.shots, strategy.memory, strategy.counted
+        )
         knowledge = Knowledge(evaluator.seen, evaluator.knows_data)
         checkpoint.save(
             scores, progress, knowledge, free=evaluator.is_exact and not strategy.is_masked

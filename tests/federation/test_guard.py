@@ -218,3 +218,27 @@ def test_keys_made_for_simulated_data_do_not_serve_for_real_data():
     greet(simulated)
     with pytest.raises(Refusal, match="changed the run's device"):
         greet(real)
+
+
+@pytest.mark.parametrize("method", ["scaffold", "tomography", "balanced"])
+def test_a_lab_forgets_a_reply_that_did_not_count(method):
+    def losing_one_reply(order, nodes):
+        class Grid(InProcessGrid):
+            def pull_messages(self, message_ids):
+                replies, lost = super().pull_messages(message_ids), ("2", 3)
+                return [
+                    Message(Error(0, "lost"), metadata=one.metadata)
+                    if (one.metadata.group_id, one.metadata.src_node_id) == lost
+                    else one
+                    for one in replies
+                ]
+
+        serve(order, Grid(labs_app(), nodes), (events := []).append)
+        return [event.theta for event in events if isinstance(event, Scores)]
+
+    nodes = [{"partition-id": lab, "sigma": 4.0} for lab in range(3)]
+    kept, held = (
+        losing_one_reply(order_of(f"method={method}", "samples=25"), [own | more for own in nodes])
+        for more in ({}, {"share_replies": True})
+    )
+    np.testing.assert_array_equal(kept, held)
