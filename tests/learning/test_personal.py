@@ -29,7 +29,7 @@ def test_each_lab_is_near_its_own_optimum(run, most, limit):
     assert 0 < excess(run, noise=turned(most), repeats=100) < limit
 
 
-@pytest.mark.parametrize("words", ["participation=0.5", "sync_every=100", "objective=exclusion"])
+@pytest.mark.parametrize("words", ["participation=0.5", "sync_every=100", "prior=observed"])
 def test_it_beats_one_measurement_for_labs_that_are_turned(run, words):
     own, common = (
         excess(run, words, method=method, noise=turned(0.8))
@@ -106,3 +106,8 @@ def test_only_rows_of_labs_that_differ_are_revised(run):
     )
     assert not revised_rules(even)
     assert revised_rules(uneven) == {"the weighting of labs that differ"}
+
+
+def test_it_follows_another_linear_objective(run):
+    result = run("method=personal", "problem=trine", "objective=exclusion", repeats=5)
+    assert result.success_probability.mean < 0.02  # it names a state that was not sent
