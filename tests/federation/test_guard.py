@@ -14,6 +14,7 @@ from qsd_flower.federation.grids import InProcessGrid
 from qsd_flower.federation.policy import make_policy
 from qsd_flower.federation.server_app import serve
 from qsd_flower.federation.wire import pack, unpack
+from qsd_flower.learning.methods.personal import Personal
 from qsd_flower.privacy.masks import Hello, Stage, Standing
 from qsd_flower.simulation.evaluator import Scores
 
@@ -171,6 +172,26 @@ def test_pinned_labs_take_only_each_other(capsys):
 def ledger(lab):
     lines = Path(f"state-{lab}/ledger.jsonl").read_text().splitlines()
     return [json.loads(line)["epsilon"] for line in lines]
+
+
+def test_masked_labs_that_keep_their_memory_reach_the_same_personal_sums(monkeypatch):
+    spreads, aggregate = [], Personal.aggregate
+
+    def noting(*arguments):
+        state = aggregate(*arguments)
+        spreads.append(np.append(state["mean"], state["spread"]))
+        return state
+
+    monkeypatch.setattr(Personal, "aggregate", noting)
+    federate("method=personal")
+    federate(
+        "method=personal",
+        "privacy.masks=false",
+        own={lab: {"share_replies": True} for lab in range(5)},
+    )
+    masked, plain = np.split(np.array(spreads), 2)
+    assert masked[-1].any()
+    np.testing.assert_array_equal(masked, plain)
 
 
 def test_a_lab_keeps_its_budget_over_runs():
