@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from qsd_flower.api.training import WRITING, OnRound, train_and_store
+from qsd_flower.api.training import LABS, WRITING, OnRound, train_and_store
 from qsd_flower.config.keywords import DEFAULT, Fields, collects_settings
 from qsd_flower.config.overrides import gather
 from qsd_flower.config.settings import RunSettings, resolve
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from qsd_flower.quantum.ansatz import Ansatz
     from qsd_flower.quantum.objectives.objective import Objective
     from qsd_flower.quantum.problems import Problem
+    from qsd_flower.simulation.dataset import Dataset
 
 RUN_FILES = (*MEASUREMENT_FILES, "rounds.csv", "per_round.csv", "axes.csv", "convergence.png")
 log = logging.getLogger(__name__)
@@ -51,10 +52,13 @@ def run(
     clients: int = DEFAULT,
     samples: int | Sequence[int] = DEFAULT,
     sync_every: int = DEFAULT,
-    sigma: float = DEFAULT,
-    class_ratio: float | None = DEFAULT,
+    dataset: "str | Fields | Dataset" = DEFAULT,
+    sigma: float | Sequence[float] = DEFAULT,
+    dirichlet: float | None = DEFAULT,
+    class_ratio: float | Sequence[float] | None = DEFAULT,
     prior: Literal["declared", "observed"] = DEFAULT,
     participation: float = DEFAULT,
+    dropout: float = DEFAULT,
     faults: Fields = DEFAULT,
     privacy: Fields = DEFAULT,
     score_on: Literal["noisy", "noiseless", "own"] | None = DEFAULT,
@@ -83,12 +87,13 @@ def run_with(settings: RunSettings, on_round: OnRound | None = None) -> RunResul
     folder = make_folder(settings.out)
     with locked(folder):
         refuse_to_overwrite(folder, RESULT_FILES)
+        names = (*RUN_FILES, LABS) if settings.job.protocol.learner.is_personal else RUN_FILES
         if checkpoints := list(folder.glob(".checkpoint-*")):
             _check_resumable(settings, folder, checkpoints)
             if not (checkpoints[0] / WRITING).exists():
-                refuse_to_overwrite(folder, sorted({*RUN_FILES} - {"config.yaml"}))
+                refuse_to_overwrite(folder, sorted({*names} - {"config.yaml"}))
         else:
-            refuse_to_overwrite(folder, RUN_FILES)
+            refuse_to_overwrite(folder, names)
         execute(settings, folder, on_round, alone=True)
     return load_run(folder)
 

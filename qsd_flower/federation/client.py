@@ -14,6 +14,7 @@ from qsd_flower.errors import QsdError, Refusal
 from qsd_flower.federation.bench import Bench
 from qsd_flower.federation.memory import Memory
 from qsd_flower.federation.messages import MEMORY, Briefing, Introduction, Needs
+from qsd_flower.federation.personal import try_own
 from qsd_flower.federation.policy import LabPolicy
 from qsd_flower.federation.trial import TEST, Trial, trial_noise
 from qsd_flower.federation.wire import pack, unpack
@@ -80,9 +81,13 @@ class LabClient(NumPyClient):
         noise = self.protocol.noise(config.get("shares", 1))
         memory = self.memory(config, batch.labs)
         if batch.steps:
+            present = self.present(config)
+            before = {} if present is None else {name: one.copy() for name, one in memory.items()}
             received = dict(zip(config["names"], parameters, strict=True))
-            reply, shots = self._train(batch, measure, meter, received | memory)
+            reply, shots = self._train(batch, measure, meter, received | memory, present)
             memory = {name: reply.pop(name) for name in memory}
+            if present is not None and self.protocol.dropout:
+                memory = self.protocol.dropout.memory(memory, before, present)
         elif noise:
             reply = self.protocol.blank_reply(batch.labs)
         else:
@@ -97,18 +102,34 @@ class LabClient(NumPyClient):
         report = {"names": list(reply), "shots": shots.astype("<u8", copy=False).tobytes()}
         return list(reply.values()), samples, report | ({MEMORY: pack(memory)} if memory else {})
 
+    def present(self, config: dict[str, Any]) -> Array | None:
+        """In which repeats these labs take part, (labs, repeats); None if none can drop out."""
+        if not (self.protocol.has_dropout and self.is_simulated):
+            return None
+        labs, population = (
+            np.array(config.get("labs", self.labs)),
+            self._bench_for(config).population,
+        )
+        return population.present(config["server-round"], labs, self.protocol.repeats)
+
     def memory(self, config: dict[str, Any], labs: int = 1) -> Arrays:
         if MEMORY in config:
             return unpack(config[MEMORY], Memory)
         return self.protocol.learner.fresh_memory(self.protocol.task, labs)
 
-    def test(self, config: dict[str, Any]) -> Arrays:
+    def test(self, config: dict[str, Any], received: Arrays) -> Arrays:
         """The tally of the returned circuits, on this lab's share of fresh shots."""
         trial, protocol, lab = unpack(config["trial"], Trial), self.protocol, int(self.labs[0])
         trial.check(protocol)
         meter = self._bench_for(config).device_meter(protocol.rounds + 1, TEST, protocol.repeats)
         meter.allowance = self.policy.most_shots - self.spent
-        counts = trial.take(meter, trial.by_lab(protocol)[lab])
+        shots = trial.by_lab(protocol)[lab]
+        if trial.runs:
+            counts = trial.take(meter, shots)
+        else:
+            own = protocol.learner.personal(protocol.task, received | self.memory(config)).of(0)
+            state = None if self.policy.trust_server else self.policy.state
+            counts = try_own(own, protocol, meter, shots, state)
         self.spent += int(counts.sum())
         if noise := trial_noise(protocol, config["shares"]):
             noisy = self._noisy({"counts": counts[None]}, noise, [lab], protocol.rounds + 1)
@@ -116,14 +137,15 @@ class LabClient(NumPyClient):
         return trial.tally(counts, protocol, lab)
 
     def _train(
-        self, batch: Batch, measure: Measure, meter: Meter, received: Arrays
+        self, batch: Batch, measure: Measure, meter: Meter, received: Arrays, present: Array | None
     ) -> tuple[Arrays, Array]:
         meter.allowance, method = self.policy.most_shots - self.spent, self.protocol.learner
         try:
             with measuring(measure):
                 reply = method.train(self.protocol.task, batch, received)
         finally:
-            shots = meter.shots.reshape(batch.labs, -1).sum(axis=0)
+            by_lab = meter.shots.reshape(batch.labs, -1)
+            shots = (by_lab if present is None else by_lab * present).sum(axis=0)
             self.spent += int(shots.sum())
         if not isinstance(reply, dict):
             raise QsdError(

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from flwr.app import ConfigRecord, Context, Message, MetricRecord, RecordDict
+from flwr.app import ArrayRecord, ConfigRecord, Context, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
 
 from qsd_flower.errors import FederationError, Refusal
@@ -65,7 +65,8 @@ def answer_runs(app: ClientApp, client_for: ClientFor, mods: Sequence[Any]) -> N
     def test(message: Message, context: Context) -> Message:
         client = client_for(message, context)
         with _counting_shots(client, context):
-            tally = client.test(dict(message.content[CONFIG]))
+            received = from_record(message.content.array_records.get(ARRAYS, ArrayRecord()))
+            tally = client.test(dict(message.content[CONFIG]), received)
         return Message(RecordDict({ARRAYS: to_record(tally)}), reply_to=message)
 
 
@@ -80,6 +81,8 @@ def _round(client: LabClient, config: Any) -> Release:
         if not reply.steps or not protocol.learner.adds(protocol.task):
             raise Refusal("this lab has nothing to add in this round")
         added = protocol.learner.summands(protocol.task, reply.arrays, np.array([reply.steps]))
+        if protocol.dropout and (present := client.present(dict(config))) is not None:
+            added = protocol.dropout.summands(added, present)
         return added | {SHOTS: np.asarray(reply.shots)}
 
     noise = protocol.noise(shares)

@@ -15,6 +15,7 @@ from qsd_flower.federation.schedule import enough
 from qsd_flower.federation.strategy import MeasurementFedAvg
 from qsd_flower.federation.testing import measure_success
 from qsd_flower.federation.wire import pack
+from qsd_flower.learning.methods.method import Arrays, Learned
 from qsd_flower.simulation.evaluator import Evaluator, Trained
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
             emit(scores)
     roster.gather(range(order.clients), enough(quorum, order.clients), hope_for_all=True)
     _tell_of_refused_faults(order, roster)
+    _tell_of_refused_dropout(order, roster)
     latest = None
     _note_devices(evaluator, strategy)
 
@@ -54,7 +56,13 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
             return
         _note_devices(evaluator, strategy)
         latest = strategy.learned()
-        scores = evaluator.score(strategy.round, strategy.took_part, latest, strategy.shots)
+        scores = evaluator.score(
+            strategy.round,
+            strategy.took_part,
+            latest,
+            strategy.shots,
+            strategy.present(strategy.took_part),
+        )
         progress = Progress(strategy.round, strategy.state, strategy.shots, strategy.memory)
         knowledge = Knowledge(evaluator.seen, evaluator.knows_data)
         checkpoint.save(
@@ -77,6 +85,8 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
         raise
     learned = latest or strategy.learned()
     result = evaluator.describe(learned)
+    if method.is_personal and strategy.sees_what_is_learned:
+        result.personal = [_first_repeat(learned.of(lab)) for lab in range(learned.learners)]
     if not evaluator.is_exact:
         checkpoint.flush()
         measure_success(order, strategy, learned, result)
@@ -86,6 +96,13 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
     return result
 
 
+def _first_repeat(own: Learned) -> Arrays:
+    if own.angles is not None:
+        return {"angles": own.angles[0, 0].astype(float)}
+    known = {"povm": own.povm, "states": own.states}
+    return {name: array[0].astype(complex) for name, array in known.items() if array is not None}
+
+
 def _note_devices(evaluator: Evaluator, strategy: MeasurementFedAvg) -> None:
     nodes = strategy.roster.introductions.values()
     evaluator.knows_data &= not any(node.has_own_data for node in nodes)
@@ -93,6 +110,15 @@ def _note_devices(evaluator: Evaluator, strategy: MeasurementFedAvg) -> None:
         are_exact=strategy.sees_what_is_learned and all(node.is_exact for node in nodes),
         are_told_states=all(node.needs == "states" and not node.has_own_states for node in nodes),
     )
+
+
+def _tell_of_refused_dropout(order: Train, roster: Roster) -> None:
+    real = [
+        lab for lab, node in roster.node_of.items() if not roster.introductions[node].is_simulated
+    ]
+    if real and order.protocol.has_dropout:
+        text = f"dropout is not simulated at {lab_names(real)}, with its own data or device"
+        roster.emit(Notice(text))
 
 
 def _tell_of_refused_faults(order: Train, roster: Roster) -> None:

@@ -74,7 +74,7 @@ def pauli_counts(task: Task, batch: Batch, shots: int) -> Array:
 
 def _accuracy(shots: Array) -> float:
     """Numerical error is kept to about a hundredth of the statistical one."""
-    return 0.01 / np.sqrt(max(shots[0].sum(), 1))
+    return 0.01 / np.sqrt(max(shots.reshape(len(shots), -1).sum(axis=1).max(), 1))
 
 
 def likeliest(counts: Array) -> Array:
