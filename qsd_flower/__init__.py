@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from qsd_flower.api.score import score
     from qsd_flower.api.solve import solve
     from qsd_flower.api.sweep import sweep
+    from qsd_flower.reporting.notebook import load_run
     from qsd_flower.reporting.report import report
-    from qsd_flower.store.results import load_run
 
 __all__ = [
     "FederationError",
@@ -46,7 +46,7 @@ _MODULES = {
     },
     "ask": "api.bench",
     "tell": "api.bench",
-    "load_run": "store.results",
+    "load_run": "reporting.notebook",
     "report": "reporting.report",
 }
 

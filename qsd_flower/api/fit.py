@@ -1,7 +1,7 @@
 """From labs' measured counts to a measurement."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from qsd_flower.api.fit_settings import FitSettings, fit_settings
 from qsd_flower.api.labs import Calibrations, Lab, Setups, Source, each_lab, load_tables
 from qsd_flower.api.score import Score, score_summary
 from qsd_flower.api.tradeoff import tradeoff_note
+from qsd_flower.config.user_code import fingerprint
 from qsd_flower.errors import InputError
 from qsd_flower.federation.order import Collected
 from qsd_flower.federation.runtime import LabFiles
@@ -26,12 +27,15 @@ from qsd_flower.inference.summaries import DetectorSummary, FitSummary, PrivacyS
 from qsd_flower.inference.sums import plan_of
 from qsd_flower.quantum.ensemble import encode_matrix
 from qsd_flower.quantum.export import make_export
-from qsd_flower.quantum.measurement import Measurement
+from qsd_flower.quantum.measurement import Measurement, read_measurement
 from qsd_flower.quantum.plates import Plates
 from qsd_flower.quantum.synthesis.candidate import Progress
+from qsd_flower.reporting.notebook import fit_html
 from qsd_flower.reporting.report import report
 from qsd_flower.store.drafts import Draft, drafting
 from qsd_flower.store.folders import MEASUREMENT_FILES, RESULT_FILES, make_folder
+from qsd_flower.store.receipts import inputs_digest, is_stored, write_receipt
+from qsd_flower.store.results import read_stored
 from qsd_flower.store.summary import versions
 
 if TYPE_CHECKING:
@@ -58,6 +62,9 @@ class FitResult(Score):
         rows = self.summary["labs"]
         table = pd.json_normalize(rows) if rows else pd.DataFrame(columns=LAB_COLUMNS)
         return table.set_index("name")
+
+    def _repr_html_(self) -> str:
+        return fit_html(self.summary, self.out)
 
 
 def fit(
@@ -94,13 +101,14 @@ def fit(
         raise InputError("give at least one counts file")
     if not sources and (setup or calibration):
         raise InputError("in a running federation each lab names its setup in its node.toml")
+    tables, plates = load_tables(sources), load_setup(sources[0].setup if sources else None).plates
+    inputs = _inputs(tables, plates, priors, chosen)
     if out := out or chosen.out:
-        Draft(Path(out).expanduser(), "fit").refuse_to_overwrite(FIT_FILES)
-    tables = load_tables(sources)
+        if is_stored(folder := Path(out).expanduser(), inputs):
+            return _stored(folder)
+        Draft(folder, "fit").refuse_to_overwrite(FIT_FILES)
     collected, assessment = _assess(sources, tables, priors, chosen)
-    measurement = _measurement(
-        assessment, load_setup(sources[0].setup if sources else None).plates, progress
-    )
+    measurement = _measurement(assessment, plates, progress)
     summary = msgspec.to_builtins(_summary(collected, assessment, measurement, tables, chosen.seed))
     tradeoff = tradeoff_note(
         assessment.objective,
@@ -110,11 +118,28 @@ def fit(
         line="Optimum on the estimated states",
         dot="Held out",
     )
-    folder = _save(out, measurement, summary, tradeoff)
+    folder = _save(out, measurement, summary, tradeoff, inputs)
     held_out = assessment.held_out
     return FitResult(
         held_out.success, held_out.ci95, summary, assessment.in_sample, measurement, folder
     )
+
+
+def _inputs(
+    tables: Mapping[str, Table], plates: Plates, priors: Priors, settings: FitSettings
+) -> str | None:
+    """None for counts that stay at their labs, and for private ones, which it would give away."""
+    if settings.terms or not tables:
+        return None
+    code = fingerprint(type(settings.aim.built()))
+    return inputs_digest(tables, plates, priors, replace(settings, out=None), code)
+
+
+def _stored(folder: Path) -> FitResult:
+    summary = read_stored(folder / "summary.json")
+    success, ci95 = summary["success_probability"], tuple(summary["ci95"])
+    measurement = read_measurement(folder / "measurement.json")
+    return FitResult(success, ci95, summary, summary["in_sample_optimum"], measurement, folder)
 
 
 def _assess(
@@ -212,7 +237,11 @@ def _summary(
 
 
 def _save(
-    out: str | Path | None, measurement: Measurement, summary: dict[str, Any], notes: dict[str, Any]
+    out: str | Path | None,
+    measurement: Measurement,
+    summary: dict[str, Any],
+    notes: dict[str, Any],
+    inputs: str | None,
 ) -> Path:
     folder = make_folder(out)
     with drafting(folder, "fit", FIT_FILES) as draft:
@@ -220,4 +249,5 @@ def _save(
         write_json(draft.folder / "summary.json", summary)
         draft.deliver()
         report(folder)
+        write_receipt(folder, inputs)
     return folder

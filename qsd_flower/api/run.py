@@ -13,6 +13,7 @@ from qsd_flower.config.settings import RunSettings, resolve
 from qsd_flower.errors import InputError
 from qsd_flower.federation.order import RUN_NAME
 from qsd_flower.files import read_document, write_json, write_text
+from qsd_flower.reporting.notebook import RunResult, load_run
 from qsd_flower.store.folders import (
     MEASUREMENT_FILES,
     RESULT_FILES,
@@ -21,7 +22,7 @@ from qsd_flower.store.folders import (
     refuse_to_overwrite,
 )
 from qsd_flower.store.identity import Identities, seal
-from qsd_flower.store.results import RunResult, load_run
+from qsd_flower.store.receipts import inputs_digest, is_stored, write_receipt
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -81,7 +82,11 @@ def run(
 
 def run_with(settings: RunSettings, on_round: OnRound | None = None) -> RunResult:
     folder = make_folder(settings.out)
+    config = settings.config  # which says nothing of a device object's state
+    inputs = None if settings.devices else inputs_digest(Identities([config]).of(config))
     with locked(folder):
+        if is_stored(folder, inputs):
+            return load_run(folder)
         refuse_to_overwrite(folder, RESULT_FILES)
         if checkpoints := list(folder.glob(".checkpoint-*")):
             _check_resumable(settings, folder, checkpoints)
@@ -90,6 +95,7 @@ def run_with(settings: RunSettings, on_round: OnRound | None = None) -> RunResul
         else:
             refuse_to_overwrite(folder, RUN_FILES)
         execute(settings, folder, on_round, alone=True)
+        write_receipt(folder, inputs)
     return load_run(folder)
 
 

@@ -12,7 +12,7 @@ from qsd_flower.api.tradeoff import tradeoff_note
 from qsd_flower.arrays import Array
 from qsd_flower.quantum import optimum
 from qsd_flower.quantum.ensemble import Ensemble
-from qsd_flower.quantum.measurement import Measurement
+from qsd_flower.quantum.measurement import Measurement, read_measurement
 from qsd_flower.quantum.objectives.linear import MIN_ERROR, MinError
 from qsd_flower.quantum.objectives.objective import Objective, confusion_of, success_of
 from qsd_flower.quantum.problems import Problem, Receiver, load_problem
@@ -86,6 +86,11 @@ class Solution:
     def _chances(self) -> Array:
         return confusion_of(self.measurement.effects, self.ensemble.states)
 
+    def _repr_html_(self) -> str:
+        from qsd_flower.reporting.notebook import solution_html
+
+        return solution_html(self)
+
     def figures(self) -> dict[str, Any]:
         names = ("success_probability", "upper_bound", "pretty_good_success", "value", "bound")
         merit = self.merit
@@ -118,10 +123,16 @@ def solve(
     goal, settings = read_words(words, objective, config_dir, MIN_ERROR, ["problem"])
     solution = _solution(load_problem(ensemble, settings, priors), goal)
     if out is not None:
+        from qsd_flower.config.user_code import fingerprint
         from qsd_flower.store.drafts import drafting
         from qsd_flower.store.folders import MEASUREMENT_FILES, make_folder
+        from qsd_flower.store.receipts import inputs_digest, is_stored, write_receipt
 
-        with drafting(folder := make_folder(out), "solve", MEASUREMENT_FILES) as draft:
+        inputs = inputs_digest(solution.ensemble, goal, fingerprint(type(goal)))
+        if is_stored(folder := make_folder(out), inputs):
+            built = read_measurement(folder / "measurement.json").built
+            return replace(solution, measurement=replace(solution.measurement, built=built))
+        with drafting(folder, "solve", MEASUREMENT_FILES) as draft:
             solution = replace(solution, measurement=solution.measurement.with_circuit(progress))
             known, figures = solution.ensemble, solution.figures()
             tradeoff = tradeoff_note(
@@ -133,6 +144,7 @@ def solve(
                 from qsd_flower.reporting.plots.tradeoff import draw_tradeoff
 
                 draw_tradeoff(folder)
+            write_receipt(folder, inputs)
     return solution
 
 

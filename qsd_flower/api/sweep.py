@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from qsd_flower.api.launchers import make_launcher
 from qsd_flower.api.run import execute
 from qsd_flower.config.composition import Composer
-from qsd_flower.config.grid import expand, sweep_settings, swept_keys
+from qsd_flower.config.grid import jobs_of, sweep_settings, swept_keys
 from qsd_flower.config.keywords import DEFAULT, Fields, collects_settings
 from qsd_flower.config.objects import check_importable
 from qsd_flower.config.overrides import Values, gather, is_hydra_key
@@ -18,9 +18,11 @@ from qsd_flower.config.private_defaults import with_private_method
 from qsd_flower.config.settings import RunSettings, resolve
 from qsd_flower.errors import InputError, one_line
 from qsd_flower.files import write_text
+from qsd_flower.reporting.notebook import RunResult, load_run, sweep_html
 from qsd_flower.reporting.report import report
+from qsd_flower.store.comparison import compare
 from qsd_flower.store.folders import RESULT_FILES, locked, make_folder, refuse_to_overwrite
-from qsd_flower.store.results import RunResult, load_run, read_frame
+from qsd_flower.store.results import read_frame
 from qsd_flower.store.sweep_columns import cell
 from qsd_flower.store.sweep_index import AskedJob, SweepIndex, job_folder
 
@@ -52,6 +54,17 @@ class SweepResult:
     def results(self) -> "pd.DataFrame":
         """`results.csv`: one row per finished job in the folder."""
         return read_frame(self.out / "results.csv", dtype={"job": str})
+
+    @cached_property
+    def comparison(self) -> "pd.DataFrame":
+        """`comparison.csv`: each method's paired differences from the first; empty for one."""
+        import pandas as pd
+
+        index = SweepIndex.read(self.out)
+        return pd.DataFrame([one.to_row(index.keys) for one in compare(index, index.rows())])
+
+    def _repr_html_(self) -> str:
+        return sweep_html(self)
 
     @property
     def runs(self) -> list[RunResult]:
@@ -101,7 +114,10 @@ def sweep(
 def sweep_with(values: Values, composer: Composer, on_job: OnJob | None = None) -> SweepResult:
     values = sweep_settings(values, composer)
     result = run_jobs(
-        with_private_method(expand(values), composer), swept_keys(values), composer, on_job
+        with_private_method(jobs_of(values, composer), composer),
+        swept_keys(values),
+        composer,
+        on_job,
     )
     if any(result.job_ids):
         report(result.out)

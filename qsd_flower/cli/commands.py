@@ -21,7 +21,7 @@ LONG_SEARCH = 2.0  # seconds
 
 def run(arguments: Namespace) -> int:
     from qsd_flower.config.composition import Composer
-    from qsd_flower.config.grid import asks_for_sweep, expand, sweep_settings
+    from qsd_flower.config.grid import asks_for_sweep, jobs_of, sweep_settings
     from qsd_flower.config.overrides import gather, is_hydra_key
     from qsd_flower.config.settings import resolve
 
@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> int:
     composer = Composer.of(arguments.config_dir)
     is_sweep = arguments.multirun or asks_for_sweep(values, composer)
     if arguments.show or arguments.cfg:
-        jobs = expand(sweep_settings(values, composer)) if is_sweep else [values]
+        jobs = jobs_of(sweep_settings(values, composer), composer) if is_sweep else [values]
         jobs = [{key: job[key] for key in job if not is_hydra_key(key)} for job in jobs]
         print(*(resolve(job, composer).to_yaml() for job in jobs), sep="---\n", end="")
         return 0
@@ -51,12 +51,15 @@ def run_and_describe(settings: "RunSettings") -> int:
 def _sweep(values: "Values", composer: "Composer") -> int:
     from qsd_flower.api.sweep import sweep_with
     from qsd_flower.reporting.describe import describe_sweep
+    from qsd_flower.reporting.sweep_text import describe_comparison
 
     with progress() as show:
         result = sweep_with(
             values, composer, lambda done, total: show(done, total, f"job {done} of {total}")
         )
     print(describe_sweep(result))
+    if comparison := describe_comparison(result.out):
+        print(f"\n{comparison}")
     return int(bool(result.failures))
 
 

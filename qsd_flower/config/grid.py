@@ -1,6 +1,7 @@
 """From a sweep's settings to those of each of its jobs."""
 
 import json
+from contextlib import suppress
 from itertools import product
 from math import prod
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from hydra.core.override_parser.types import Glob
 
 from qsd_flower.config.composition import Composer
+from qsd_flower.config.conf_files import GROUPS
 from qsd_flower.config.overrides import MAX_JOBS, Swept, Values, bare, flatten, merge, parse
 from qsd_flower.errors import InputError
 
@@ -20,6 +22,35 @@ def expand(values: Values) -> list[Values]:
     if not 1 <= prod(map(len, axes)) <= MAX_JOBS:
         raise InputError(f"a sweep must have 1 to {MAX_JOBS:,} jobs")
     return [flatten(dict(zip(values, chosen, strict=True))) for chosen in product(*axes)]
+
+
+def jobs_of(values: Values, composer: Composer) -> list[Values]:
+    """As `expand`, but a swept group's key goes only to the options that have it, if any has."""
+    jobs = expand(values)
+    for group in (key for key in swept_keys(values) if key in GROUPS):
+        if not (keys := [key for key in values if key.startswith(f"{group}.")]):
+            continue
+        options = {repr(job.get(group)): job.get(group) for job in jobs}
+        fields = {name: _fields(group, option, composer) for name, option in options.items()}
+        for key in keys:
+            lacking = {name for name in options if key.split(".")[1] not in fields[name]}
+            if len(lacking) < len(options):
+                for job in (job for job in jobs if repr(job.get(group)) in lacking):
+                    del job[key]
+                jobs = list({_spelling(job): job for job in jobs}.values())
+    return jobs
+
+
+def _fields(group: str, option: Any, composer: Composer) -> Values:
+    if isinstance(option, str | dict):
+        with suppress(InputError):  # which the job reports for itself
+            return composer.compose({group: option})[0][group]
+    return {}
+
+
+def _spelling(job: Values) -> tuple[Any, ...]:
+    """Jobs share the objects of their values, whose text may not tell them apart."""
+    return tuple((key, id(value)) for key, value in job.items())
 
 
 def swept_keys(values: Values) -> list[str]:

@@ -85,6 +85,10 @@ def describe_round(row: Mapping[str, Any]) -> str:
 
 
 def describe_run(result: "RunResult") -> str:
+    return "\n".join([columns(run_rows(result)), *run_notes(result)])
+
+
+def run_rows(result: "RunResult") -> list[tuple[str, str]]:
     rows, summary = [], result.summary
     circuit = summary.get("circuit")
     if distance := result.angular_distance:
@@ -109,10 +113,15 @@ def describe_run(result: "RunResult") -> str:
         *(circuit_rows(circuit) if circuit and circuit["origin"] != "training" else []),
         ("Files", str(result.out)),
     ]
+    return rows
+
+
+def run_notes(result: "RunResult") -> list[str]:
+    summary = result.summary
     notes = list(summary["notes"])
     if summary["method"] == "fedavg":
         notes.append("With the prior known, method=tomography or method=balanced comes closer.")
-    return "\n".join([columns(rows), *notes])
+    return notes
 
 
 def _run_limit_rows(result: "RunResult") -> list[tuple[str, str]]:

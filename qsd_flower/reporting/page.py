@@ -25,7 +25,9 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .2em .8em; text-align: left; border-bottom: 1px solid #ddd; }
 pre { background: #f5f5f5; padding: 1em; white-space: pre-wrap; max-height: 40em; overflow: auto; }
 </style></head><body><h1>{{ title }}</h1>
-{% for section in sections %}<h2>{{ section.title }}</h2>
+{{ body | safe }}</body></html>
+"""
+SECTIONS = """{% for section in sections %}<h{{ level }}>{{ section.title }}</h{{ level }}>
 {% if section.text %}<p>{{ section.text }}</p>{% endif %}
 {% if section.image %}<img alt="{{ section.title }}" width="{{ section.width }}"
   src="data:image/png;base64,{{ section.image_base64 }}">{% endif %}
@@ -34,8 +36,7 @@ pre { background: #f5f5f5; padding: 1em; white-space: pre-wrap; max-height: 40em
 <tr>{% for cell in row %}<{{ tag }}>{{ number(cell) }}</{{ tag }}>{% endfor %}</tr>{% endfor %}
 </table>{% endif %}
 {% if section.code %}<pre>{{ section.code }}</pre>{% endif %}
-{% endfor %}</body></html>
-"""
+{% endfor %}"""
 
 
 @dataclass(frozen=True)
@@ -62,5 +63,15 @@ class Section:
 
 
 def write_page(path: Path, title: str, sections: list[Section]) -> Path:
-    template = jinja2.Environment(autoescape=True).from_string(PAGE)
-    return publish(path, template.render(title=title, sections=sections, number=number).encode())
+    body = _render(SECTIONS, sections=sections, level=2)
+    return publish(path, _render(PAGE, title=title, body=body).encode())
+
+
+def fragment(sections: list[Section]) -> str:
+    """For a notebook's cell, where the classes keep a label's dollars from being typeset."""
+    body = _render(SECTIONS, sections=sections, level=4)
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def _render(template: str, **values: Any) -> str:
+    return jinja2.Environment(autoescape=True).from_string(template).render(number=number, **values)

@@ -7,30 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from qsd_flower.errors import InputError
-from qsd_flower.files import read_text
+from qsd_flower.files import encode_table, read_text
 from qsd_flower.reporting import describe, fit_text
+from qsd_flower.reporting.latex import write_latex
 from qsd_flower.reporting.page import Section, write_page
+from qsd_flower.reporting.sweep_tables import (
+    DIFFERENCES,
+    RESULTS,
+    differences_table,
+    notes_on_shots,
+    results_table,
+)
 from qsd_flower.store.adoption import adopt_report
+from qsd_flower.store.comparison import Difference, compare
 from qsd_flower.store.folders import writing_to
-from qsd_flower.store.ownership import subfolder
+from qsd_flower.store.ownership import publish, read_manifest, subfolder
 from qsd_flower.store.reproduction import load_reproduction
 from qsd_flower.store.results import load_run, read_stored
-from qsd_flower.store.sweep_index import SweepIndex, job_folder, summary_columns
-
-TABLE_COLUMNS = {
-    "angular_distance_mean": "Distance (rad)",
-    "shot_noise_bound": "Bound",
-    "success_probability_mean": "Success",
-    "optimal_success": "Optimum",
-    "value_title": "Figure",
-    "value_mean": "Value",
-    "optimal_value": "Optimum",
-    "inconclusive_probability": "Inconclusive",
-    "limit_most": "Limit",
-    "limit_value": "Reached",
-    "limit_share_within": "Share within",
-    "shots": "Shots",
-}
+from qsd_flower.store.sweep_index import Row, SweepIndex, job_folder, summary_columns
 
 
 def report(folder: Any) -> Path:
@@ -71,7 +65,7 @@ def _contents(folder: Path) -> tuple[str, list[Section]]:
             "method": summary["method"],
             "folder": folder,
         }
-        title, sections = "Run", _runs(folder, [row], ["method"])
+        title, sections = "Run", _runs(folder, [row], ["method"], [_results([row], ["method"])])
     return title, [*sections[:1], *_tradeoff(folder), *sections[1:]]
 
 
@@ -86,45 +80,50 @@ def _tradeoff(folder: Path) -> list[Section]:
 
 def _sweep(folder: Path) -> list[Section]:
     index = SweepIndex.read(folder)
-    rows = [row | {"folder": job_folder(folder, row["job"])} for row in index.rows()]
-    if not rows:
+    if not (rows := index.rows()):
         raise InputError(f"{folder}: no job has finished yet")
     unfinished = len(index.jobs) - len(rows)
     warning = [Section("Unfinished", f"{unfinished} jobs have no result.")] if unfinished else []
-    return warning + _runs(folder, rows, index.keys)
+    tables, differences = sweep_tables(index, rows)
+    if differences or "comparison.csv" in read_manifest(folder):
+        compared = [one.to_row(index.keys) for one in differences]
+        publish(folder / "comparison.csv", encode_table(compared))
+    write_latex(folder / "results.tex", {one.text: one.table for one in tables if one.table})
+    return warning + _runs(folder, _with_folders(folder, rows), index.keys, tables)
 
 
-def _runs(folder: Path, rows: list[dict[str, Any]], keys: list[str]) -> list[Section]:
-    from qsd_flower.reporting.plots.sweep import draw_sweep
+def sweep_tables(index: SweepIndex, rows: list[Row]) -> tuple[list[Section], list[Difference]]:
+    """The results; and, if methods were swept, their differences and any notes on shots."""
+    sections = [_results(_with_folders(index.folder, rows), index.keys)]
+    if differences := compare(index, rows):
+        table = differences_table(differences, index.keys)
+        sections.append(Section("Paired differences", DIFFERENCES, table=table))
+    if notes := notes_on_shots(differences, index):
+        sections.append(Section("Shots", " ".join(notes)))
+    return sections, differences
 
-    sections = [Section(*drawn) for drawn in draw_sweep(rows, keys, subfolder(folder / "plots"))]
-    shown = [key for key in TABLE_COLUMNS if any(row.get(key) is not None for row in rows)]
-    if "value_title" in shown:
-        shown = [key for key in shown if "success" not in key]
-    table = [[*keys, *(TABLE_COLUMNS[key] for key in shown)]]
-    table += [
-        [*(str(row[key]) for key in keys), *(_figure(row, key) for key in shown)] for row in rows
-    ]
+
+def _with_folders(sweep: Path, rows: list[Row]) -> list[Row]:
+    return [row | {"folder": job_folder(sweep, row["job"])} for row in rows]
+
+
+def _results(rows: list[Row], keys: list[str]) -> Section:
+    table = results_table(rows, keys)
     spent = [describe.privacy_spent(read_stored(row["folder"] / "summary.json")) for row in rows]
     if any(spent):
         table = [[*line, one or "–"] for line, one in zip(table, ["Privacy", *spent], strict=True)]
+    return Section("Results", RESULTS, table=table)
+
+
+def _runs(folder: Path, rows: list[Row], keys: list[str], tables: list[Section]) -> list[Section]:
+    from qsd_flower.reporting.plots.sweep import draw_sweep
+
+    figures = [Section(*drawn) for drawn in draw_sweep(rows, keys, subfolder(folder / "plots"))]
     first = rows[0]["folder"]
     labels = ", ".join(load_run(first).summary["labels"])
     states = f"The first job's config.yaml. Its states are {labels}."
-    return [
-        *sections,
-        Section(
-            "Results", "Means over repeats at the last round, with 95% intervals.", table=table
-        ),
-        Section("Config", states, code=read_text(first / "config.yaml", max_megabytes=64)),
-    ]
-
-
-def _figure(row: dict[str, Any], key: str) -> Any:
-    low, high = (row.get(key.replace("_mean", f"_ci95_{end}")) for end in ("low", "high"))
-    if key.endswith("_mean") and low is not None and high is not None:
-        return f"{row[key]:.4f} ({low:.4f} to {high:.4f})"
-    return f"{row[key]:,.0f}" if key == "shots" else row[key]
+    config = Section("Config", states, code=read_text(first / "config.yaml", max_megabytes=64))
+    return [*figures, *tables, config]
 
 
 def _reproduction(folder: Path) -> list[Section]:

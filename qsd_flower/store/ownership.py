@@ -25,7 +25,7 @@ def publish(path: Path, content: bytes, *, once: bool = False) -> Path:
     """
     manifest, new = read_manifest(path.parent), hashlib.sha256(content).hexdigest()
     for target in _names(path):
-        old = _digest(target)
+        old = file_digest(target)
         if old in (None, new, *manifest.get(target.name, ())):
             break
     if not once:
@@ -43,7 +43,7 @@ def published(path: Path) -> Path:
     """Where `publish` last put `path`."""
     manifest = read_manifest(path.parent)
     for target in _names(path):
-        if (digest := _digest(target)) is None:
+        if (digest := file_digest(target)) is None:
             break
         if digest in manifest.get(target.name, ()):
             return target
@@ -52,7 +52,9 @@ def published(path: Path) -> Path:
 
 def adopt(path: Path) -> None:
     """Count the file as ours, as it is now, unless the manifest knows better."""
-    write_json(path.parent / MANIFEST, {path.name: [_digest(path)]} | read_manifest(path.parent))
+    write_json(
+        path.parent / MANIFEST, {path.name: [file_digest(path)]} | read_manifest(path.parent)
+    )
 
 
 def subfolder(path: Path) -> Path:
@@ -74,7 +76,7 @@ def _names(path: Path) -> Iterator[Path]:
     yield from (path.with_stem(f"{path.stem}.qsd-flower-{number}") for number in count(2))
 
 
-def _digest(path: Path) -> str | None:
+def file_digest(path: Path) -> str | None:
     """None for a free name. A link or a folder has no digest that a manifest could hold."""
     if not os.path.lexists(path):
         return None

@@ -83,6 +83,11 @@ def differing(jobs: Sequence[tuple[Cells, Config, Config]], keys: Sequence[str])
     return list(found)
 
 
+def follows(rows: Sequence[Cells], key: str, leader: str) -> bool:
+    """Whether `key` has one value for each value of `leader`."""
+    return len({(row[leader], row[key]) for row in rows}) == len({row[leader] for row in rows})
+
+
 def _settings(normal: Config) -> Iterator[tuple[str, Any]]:
     for key, value in normal.items():
         if key == "noise":

@@ -49,6 +49,7 @@ class SweepIndex:
     keys: list[str]
     jobs: dict[str, Cells]
     origins: dict[str, Origins] = field(default_factory=dict)
+    baseline: Any = None  # the first method of the latest sweep over methods
     _configs: dict[str, Config] = field(default_factory=dict)
 
     @classmethod
@@ -56,7 +57,8 @@ class SweepIndex:
         if not (folder / "sweep.json").exists():
             return cls(folder, [], {})
         stored = read_stored(folder / "sweep.json")
-        return cls(folder, stored["keys"], stored["jobs"], stored.get("origins", {}))
+        origins, baseline = stored.get("origins", {}), stored.get("baseline")
+        return cls(folder, stored["keys"], stored["jobs"], origins, baseline)
 
     def add(self, asked: Sequence[AskedJob], keys: Sequence[str]) -> list[str]:
         """The name of each job's folder: the one that holds the same job already, or a new one."""
@@ -97,11 +99,15 @@ class SweepIndex:
             for name, given in self.jobs.items()
         ]
         self.keys = differing(jobs, [*self.keys, *swept])
+        if "method" in swept:
+            self.baseline = self.value(names[0], "method")
         return names
 
     def write(self) -> None:
         origins = {job: self.origins[job] for job in self.jobs if self.origins.get(job)}
-        document = {"keys": self.keys, "jobs": self.jobs, "origins": origins}
+        document: Row = {"keys": self.keys, "jobs": self.jobs, "origins": origins}
+        if self.baseline:
+            document["baseline"] = self.baseline
         write_json(self.folder / "sweep.json", {"format_version": FORMAT_VERSION, **document})
 
     def _given_keys(self) -> set[str]:
@@ -186,13 +192,20 @@ def _value_columns(summary: dict[str, Any]) -> Row:
 def _columns(summary: dict[str, Any]) -> Row:
     row: Row = {}
     for metric in METRICS:
-        statistics = summary[metric] or {}
-        row |= {f"{metric}_{name}": statistics.get(name) for name in ("mean", "std", "median")}
-        row[f"{metric}_ci95_low"], row[f"{metric}_ci95_high"] = statistics.get("ci95") or (
-            None,
-            None,
-        )
+        row |= _statistics(metric, summary[metric])
     optimum, success = summary["optimal_success"], row["success_probability_mean"]
     row["optimal_success"] = optimum
     row["excess_error"] = None if optimum is None or success is None else optimum - success
-    return row | {key: summary[key] for key in ("shot_noise_bound", "shots")}
+    for states in ("own", "pooled"):
+        if statistics := summary.get(f"{states}_success"):
+            row |= _statistics(f"{states}_success", statistics)
+            row[f"{states}_optimum"] = summary.get(f"{states}_optimum")
+    costs = ("shot_noise_bound", "shots", "messages", "bytes_sent")
+    return row | {key: summary[key] for key in costs if key in summary}
+
+
+def _statistics(metric: str, statistics: dict[str, Any] | float | None) -> Row:
+    known = statistics if isinstance(statistics, dict) else {"mean": statistics}
+    low, high = known.get("ci95") or (None, None)
+    row = {f"{metric}_{name}": known.get(name) for name in ("mean", "std", "median")}
+    return row | {f"{metric}_ci95_low": low, f"{metric}_ci95_high": high}

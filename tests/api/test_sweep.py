@@ -63,10 +63,10 @@ def test_a_sweep_ends_with_a_table_and_a_report(run):
     )
     assert result.runs[-1].rounds.equals(alone.rounds)
     page = (result.out / "report.html").read_text()
-    assert page.count('src="data:image/png') == page.count("<img") == 4
+    assert page.count('src="data:image/png') == page.count("<img") == 5
     assert not re.search("<script|<link|https?:", page)
     assert (
-        len(list(result.out.glob("plots/*.pdf"))) == len(list(result.out.glob("plots/*.png"))) == 4
+        len(list(result.out.glob("plots/*.pdf"))) == len(list(result.out.glob("plots/*.png"))) == 5
     )
 
 

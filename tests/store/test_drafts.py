@@ -61,7 +61,7 @@ def test_a_disk_that_fills_at_any_file_blocks_no_second_try(cli, cut_short, kind
     assert room >= 4
     assert contents("out") == contents("whole")
     assert not list(Path("out").glob(".unfinished-*"))
-    assert "already holds" in cli(*COMMANDS[kind])[2]
+    assert "already there" in cli(*COMMANDS[kind])[2]
 
 
 @pytest.mark.parametrize("kind", COMMANDS)

@@ -18,7 +18,7 @@ RUNS = sorted(
     for path in STORED.rglob("rounds.csv")
     if "unfinished" not in path.parts
 )
-DRAWN = (".png", ".pdf", ".html")
+DRAWN = (".png", ".pdf", ".html", ".tex")
 
 
 def copy(name):

@@ -11,26 +11,15 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
+from qsd_flower.reporting.words import short as short
 from qsd_flower.store.ownership import publish
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#999933"]
 BOUND = {"color": "black", "linestyle": "--", "linewidth": 1}
-LABELS = {
-    "angular_distance": "Distance to the Helstrom axis (rad)",
-    "success_probability": "Success probability",
-    "sigma": "Imbalance σ",
-    "noise.p": "Depolarising noise p",
-    "class_ratio": "Share of class A",
-    "samples": "Samples per client",
-    "clients": "Clients",
-    "sync_every": "Steps per round",
-    "shots": "Shots",
-    "privacy.epsilon": "Privacy loss ε",
-    "faults.labs": "Faulty labs",
-    "faults.offset": "Angle error of the faulty labs (rad)",
-}
+OPTIMUM = BOUND | {"linestyle": ":", "label": "Optimum"}
 STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -56,25 +45,26 @@ def canvas(
     size: tuple[float, float] = (4.2, 2.9),
     columns: int = 4,
     margins: tuple[float, float, float, float] = (0.7, 0.15, 0.35, 0.55),
+    gaps: tuple[float, float] | None = None,
     formats: Sequence[str] = ("png", "pdf"),
     once: bool = False,
     **options: Any,
 ) -> Iterator[list[Any]]:
     """Yields the axes, then saves them, with one legend below, as `path` in each format.
 
-    `size` and `margins` (left, right, top, bottom) are a panel's, in inches. They are fixed
-    because Matplotlib's layout engines take longer than the drawing. A user's file keeps its name,
-    and `published` finds ours, unless it is drawn only `once`.
+    `size` and `margins` (left, right, top, bottom) are a panel's, in inches; with `gaps` between
+    panels, the margins are the figure's. They are fixed because Matplotlib's layout engines take
+    longer than the drawing. A user's file keeps its name, and `published` finds ours, unless it is
+    drawn only `once`.
     """
     columns = min(panels, columns)
     rows = math.ceil(panels / columns)
     left, right, top, bottom = margins
+    across, down = gaps or (left + right, top + bottom)
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure()
-        grid = figure.add_gridspec(
-            rows, columns, wspace=(left + right) / size[0], hspace=(top + bottom) / size[1]
-        )
+        grid = figure.add_gridspec(rows, columns, wspace=across / size[0], hspace=down / size[1])
         axes = [figure.add_subplot(grid[index], **options) for index in range(panels)]
         yield axes
 
@@ -83,10 +73,12 @@ def canvas(
             for axis in axes
             for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
         }
-        width = columns * (left + size[0] + right)
-        per_line = max(1, int(width / (0.6 + 0.075 * max(map(len, entries), default=1))))
+        entries = dict(sorted(entries.items(), key=lambda entry: _is_reference(entry[1])))
+        width = left + columns * (size[0] + across) - across + right
+        widths = [0.65 + 0.068 * len(entry) for entry in entries] or [1]
+        per_line = len(widths) if sum(widths) < width else max(1, int(width / max(widths)))
         legend = 0.22 * math.ceil(len(entries) / per_line) + 0.05
-        height = rows * (top + size[1] + bottom) + legend
+        height = top + rows * (size[1] + down) - down + bottom + legend
         figure.set_size_inches(width, height)
         grid.update(
             left=left / width,
@@ -105,28 +97,44 @@ def canvas(
             publish(path.with_name(f"{path.name}.{suffix}"), content.getvalue(), once=once)
 
 
+def _is_reference(handle: Any) -> bool:
+    return isinstance(handle, Line2D) and handle.get_color() == BOUND["color"]
+
+
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def label(key: str) -> str:
-    return LABELS.get(key, key)
-
-
-def short(value: Any, limit: int = 24) -> str:
-    """The end of a long value, which is where paths differ."""
-    text = f"{value:g}" if isinstance(value, float) else str(value)
-    return text if len(text) <= limit else f"…{text[1 - limit :]}"
-
-
-def log_scale(axis: Any, which: str) -> None:
+def log_scale(axis: Any, which: str, low: float, high: float) -> None:
     """With plain numbers as tick labels."""
+    axis.set(**{f"{which}lim": (low, high)})
     axis.set(**{f"{which}scale": "log"})
     ticks = getattr(axis, f"{which}axis")
-    low, high = ticks.get_data_interval()
-    ticks.set_major_locator(mpl.ticker.LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,)))
-    ticks.set_major_formatter("{x:g}")
+    most = 4 if which == "x" and axis.get_gridspec().ncols > 2 else 7
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for steps in [(1, 2, 5), (1, 3), (1,)]:
+        places = [one * 10.0**power for power in powers for one in steps]
+        if len(places := [place for place in places if low <= place <= high]) <= most:
+            break
+    ticks.set_major_locator(mpl.ticker.FixedLocator(places, nbins=most))
+    ticks.set_major_formatter(mpl.ticker.EngFormatter(sep="") if low >= 1 else "{x:g}")
     ticks.set_minor_locator(mpl.ticker.NullLocator())
+
+
+def spans_decades(levels: Any) -> bool:
+    finite = np.array(levels, float)[np.isfinite(np.array(levels, float))]
+    return bool(len(finite) and finite.min() > 1e-12 and finite.max() >= 8 * finite.min())
+
+
+def share_scale(axes: Sequence[Any], which: str, levels: Any = (), margin: float = 1.6) -> None:
+    """One range for all. It is logarithmic if `levels` span decades, and then ends near them."""
+    if spans_decades(levels):
+        for axis in axes:
+            log_scale(axis, which, np.nanmin(levels) / margin, np.nanmax(levels) * margin)
+    elif len(axes) > 1:
+        ends = [getattr(axis, f"get_{which}lim")() for axis in axes if axis.has_data()]
+        for axis in axes if ends else ():
+            axis.set(**{f"{which}lim": (np.min(ends), np.max(ends))})
 
 
 def draw_intervals(axis: Any, x: Any, points: Sequence[Any], **style: Any) -> None:

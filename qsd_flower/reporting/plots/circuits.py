@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from qsd_flower.quantum.export import CircuitFigures
-from qsd_flower.reporting.plots.canvas import BOUND, canvas, colour, label
+from qsd_flower.reporting.plots.canvas import OPTIMUM, canvas, colour
+from qsd_flower.reporting.words import label
 
 
 def draw_circuits(
@@ -26,7 +27,7 @@ def draw_circuits(
         if chosen.inconclusive_probability is not None:
             rest = [row["inconclusive_probability"] for row in rows]
             axis.plot(gates, rest, "s--", ms=3, color=colour(2), label="Inconclusive")
-        axis.axhline(optimum, label="Optimum", **BOUND | {"linestyle": ":"})
+        axis.axhline(optimum, **OPTIMUM)
         ring = {"ms": 10, "mfc": "none", "color": "black", "label": "Exported"}
         exported = getattr(chosen, keys[bool(chosen.backend)])
         axis.plot(chosen.two_qubit_gates, exported, "o", **ring)

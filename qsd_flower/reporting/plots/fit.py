@@ -42,7 +42,19 @@ def draw_states(summary: dict[str, Any], path: Path) -> Path:
                 extent = (x, x + 1, bottom, bottom + 1)
                 image = axis.imshow(part, cmap="RdBu_r", vmin=-limit, vmax=limit, extent=extent)
                 axis.text(x + 0.5, bottom + 1.05, f"{title} {short(name, 10)}", ha="center")
-        axis.set(xlim=(-0.1, 2.4 * columns - 0.1), ylim=(1.3 - 1.4 * rows, 1.3))
+                _name_basis(axis, len(state), x, bottom, with_rows=title == "Re")
+        axis.set(xlim=(-0.3, 2.4 * columns - 0.1), ylim=(1.2 - 1.4 * rows, 1.3))
         axis.set_axis_off()
         axis.figure.colorbar(image, cax=axis.inset_axes((1, 0.1, 0.05 / columns, 0.8)))
     return path.with_suffix(".png")
+
+
+def _name_basis(axis: Any, dimension: int, left: float, bottom: float, *, with_rows: bool) -> None:
+    """Every basis state of up to four, and else the first and the last."""
+    bits = (dimension - 1).bit_length()
+    for index in range(dimension) if dimension <= 4 else (0, dimension - 1):
+        name = f"{index:0{bits}b}" if dimension == 2**bits <= 16 else str(index)
+        place = (index + 0.5) / dimension
+        axis.text(left + place, bottom - 0.03, name, ha="center", va="top", size=6.5)
+        if with_rows:
+            axis.text(left - 0.03, bottom + 1 - place, name, ha="right", va="center", size=6.5)

@@ -10,11 +10,11 @@ from qsd_flower.reporting.plots.canvas import (
     canvas,
     colour,
     draw_intervals,
-    label,
     log_scale,
-    short,
+    share_scale,
 )
 from qsd_flower.reporting.plots.convergence import draw_curve
+from qsd_flower.reporting.words import label, setting, short
 from qsd_flower.store.experiment import Case, Experiment
 from qsd_flower.store.results import RunResult
 from qsd_flower.store.tables import read_numbers
@@ -33,6 +33,9 @@ def draw_experiment(experiment: Experiment, runs: Sequence[RunResult], path: Pat
             PLOTS[experiment.plot](
                 axis, experiment.metric, experiment.panels[index].columns[0], own
             )
+        if experiment.plot == "lines":
+            levels = [level for _, run in results for level in _levels(run, experiment.metric)]
+            share_scale(axes, "y", levels)
         if panels == 1:
             axes[0].set_title(experiment.title)
     return path.with_name(f"{path.name}.png")
@@ -62,7 +65,9 @@ def _boxes(axis: Any, metric: str, x: str, results: Results) -> None:
 
 def _curves(axis: Any, metric: str, x: str, results: Results) -> None:
     for index, (case, run) in enumerate(results):
-        table = draw_curve(axis, run.out, metric, index, f"{case.name}: mean, middle half")
+        table = read_numbers(run.out / "per_round.csv")
+        name = ", ".join(setting(*pair) for pair in case.varied.items()) or case.name
+        draw_curve(axis, table, metric, index, f"{name}: mean, middle half")
     last = table["round"][-1]
     axis.errorbar(
         last, case.published, case.published_sd, capsize=3, label="Published mean ± sd", **PUBLISHED
@@ -94,11 +99,17 @@ def _lines(axis: Any, metric: str, x: str, results: Results) -> None:
     if None not in (bounds := [run.shot_noise_bound for _, run in own]):
         axis.plot(places, bounds, label="Shot-noise bound", **BOUND)
     axis.set_xlabel(label("shots" if x == "samples" else x))
-    log_scale(axis, "y")
     if min(places) > 0 and max(places) >= 10 * min(places):
-        log_scale(axis, "x")
+        log_scale(axis, "x", min(places) / 1.2, max(places) * 1.2)
     elif all(isinstance(place, int) for place in places):
         axis.locator_params(axis="x", integer=True)
+
+
+def _levels(run: RunResult, metric: str) -> list[float]:
+    """What the scale must hold. An interval may reach 0, and so leave it below."""
+    statistics = run.summary[metric]
+    levels = [statistics["mean"], *(statistics["ci95"] or ())[1:], run.shot_noise_bound]
+    return list(filter(None, levels))
 
 
 def _points(results: Results, metric: str) -> list[Any]:
