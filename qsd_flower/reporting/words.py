@@ -38,7 +38,9 @@ def setting(key: str, value: Any) -> str:
     """As in "fedavg", "σ = 2" and "learning rate 0.1"."""
     if key in SELF_EXPLAINING:
         return short(value, 24 if "." in key else 60)
-    if key in SYMBOLS and value is not None:
+    if value is None:
+        return f"no {SYMBOLS.get(key, label(key).lower())} set"
+    if key in SYMBOLS:
         return f"{SYMBOLS[key]} = {short(value)}"
     name = label(key)
     return f"{name[0].lower()}{name[1:]} {short(value)}"

@@ -204,8 +204,8 @@ def _columns(summary: dict[str, Any]) -> Row:
     return row | {key: summary[key] for key in costs if key in summary}
 
 
-def _statistics(metric: str, statistics: dict[str, Any] | float | None) -> Row:
-    known = statistics if isinstance(statistics, dict) else {"mean": statistics}
+def _statistics(metric: str, statistics: dict[str, Any] | None) -> Row:
+    known = statistics or {}
     low, high = known.get("ci95") or (None, None)
     row = {f"{metric}_{name}": known.get(name) for name in ("mean", "std", "median")}
     return row | {f"{metric}_ci95_low": low, f"{metric}_ci95_high": high}

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import qsd_flower
+from qsd_flower.learning.methods.tomography import Tomography
 
 SMALL = ["device=numpy", "samples=10", "clients=3", "repeats=12"]
 
@@ -36,7 +37,11 @@ def test_differences_are_paired_within_each_cell():
 
 
 def test_a_method_that_learns_the_same_differs_by_nothing():
-    table = qsd_flower.sweep(*SMALL, "clients=1", "method=local,fedavg").comparison
+    class Twin(Tomography):
+        pass
+
+    table = qsd_flower.sweep(*SMALL, method=["tomography", Twin(shots=2)]).comparison
+    assert len(table) == 2
     assert table[["difference", "ci95_low", "ci95_high"]].abs().max().max() < 1e-9
 
 

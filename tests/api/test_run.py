@@ -19,7 +19,7 @@ def test_the_default_job(cli):
     assert "method=tomography" in out
     assert error.count("angular distance") == 20
     assert (folder / "convergence.png").read_bytes().startswith(b"\x89PNG")
-    assert not list(folder.glob(".*"))
+    assert [path.name for path in folder.glob(".*")] == [".qsd-flower.receipt"]
     rounds = result.rounds
     assert " ".join(rounds) == "repeat round angular_distance success_probability shots theta"
     assert len(rounds) == 50 * 20

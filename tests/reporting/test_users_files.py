@@ -65,11 +65,11 @@ def test_a_sweep_returns_its_own_table_beside_an_edited_one():
     assert not list(Path("out").rglob("*.qsd-flower.p*"))
 
 
-def test_a_run_keeps_a_plot_that_appears_meanwhile_and_leaves_no_dotfile():
+def test_a_run_keeps_a_plot_that_appears_meanwhile_and_hides_only_its_receipt():
     qsd_flower.run(*SMALL, out="out", on_round=lambda _: plant("convergence.png"))
     assert Path("out/convergence.png").read_text() == "mine"
     assert Path("out/convergence.qsd-flower.png").read_bytes().startswith(b"\x89PNG")
-    assert not list(Path("out").glob(".*"))
+    assert [path.name for path in Path("out").glob(".*")] == [".qsd-flower.receipt"]
 
 
 def test_a_report_of_a_run_spares_a_page_and_a_file_named_plots(run):

@@ -57,7 +57,7 @@ def test_a_report_replaces_the_old_one_and_no_result(cli, name):
     assert cli("report", folder) == (0, "old/report.html\n", "")
     page = (folder / "report.html").read_text()
     assert 'name="generator"' in page
-    assert page.count("<img") == {"run": 2, "sweep": 3, "reproduction": 1, "fit": 2}[name]
+    assert page.count("<img") == {"run": 2, "sweep": 4, "reproduction": 1, "fit": 2}[name]
     assert (spares(folder), data(folder)) == ([], data(STORED / name))
 
 
@@ -65,7 +65,7 @@ def test_old_plots_are_replaced_when_they_change(monkeypatch):
     monkeypatch.setattr("qsd_flower.reporting.plots.canvas.COLOURS", ["red"])
     qsd_flower.report(folder := copy("sweep"))
     old, new = contents(STORED / "sweep/plots"), contents(folder / "plots")
-    assert old.keys() == new.keys()
+    assert old.keys() == new.keys() - {"shots.png", "shots.pdf"}
     assert all(old[name] != new[name] for name in old)
 
 

@@ -41,7 +41,8 @@ class Panels:
     ) -> Iterator[list[tuple[Any, list[Row]]]]:
         """The panels must share their scales, since only the outer ones are labelled."""
         width = min((PAGE_WIDTH - 1.2) / self.columns - 0.15, 2.4 if square else 4.2)
-        height = width if square else min(max(0.8 * width, 1.45), 2.9)
+        least = 2.0 if len(self.cells) == self.columns else 1.45  # room for the y label
+        height = width if square else min(max(0.8 * width, least), 2.9)
         top = 0.15 + 0.15 * max(title.count("\n") + 1 for title in self.titles)
         right = 0.2 + 0.15 * max((side.count("\n") + 1 for side in self.sides), default=0)
         gaps = (0.2, 0.15 if self.sides else top)

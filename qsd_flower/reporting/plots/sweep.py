@@ -131,8 +131,8 @@ class _Plots:
         shades = {"vmin": min(means), "vmax": max(means), "norm": norm, "cmap": "viridis"}
         has_numbers = len(xs) * panels.columns <= 12 and len(ys) <= 7
         digits = "{:.2g}" if self.metric == EXCESS else "{:.3f}"
-        path, heading = self.folder / "heat_map", {"heading": self.title, "bar": not has_numbers}
-        with panels.drawn(path, label(x), label(y), **heading) as cells:
+        path, titles = self.folder / "heat_map", (label(x), label(y))
+        with panels.drawn(path, *titles, heading=self.title, bar=not has_numbers) as cells:
             for axis, rows in cells:
                 grid = np.full((len(ys), len(xs)), np.nan)
                 for row in rows:
