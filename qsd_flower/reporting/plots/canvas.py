@@ -21,8 +21,9 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#5
 BOUND = {"color": "black", "linestyle": "--", "linewidth": 1}
 OPTIMUM = BOUND | {"linestyle": ":", "label": "Optimum"}
 STYLE: Any = {
-    "font.size": 9,
-    "axes.titlesize": 9,
+    "font.family": ["STIXGeneral", "DejaVu Sans"],  # the first is far quicker to embed in a PDF
+    "font.size": 10,
+    "axes.titlesize": 10,
     "axes.titley": 1.0,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -75,7 +76,7 @@ def canvas(
         }
         entries = dict(sorted(entries.items(), key=lambda entry: _is_reference(entry[1])))
         width = left + columns * (size[0] + across) - across + right
-        widths = [0.65 + 0.068 * len(entry) for entry in entries] or [1]
+        widths = [0.72 + 0.064 * len(entry) for entry in entries] or [1]
         per_line = len(widths) if sum(widths) < width else max(1, int(width / max(widths)))
         legend = 0.22 * math.ceil(len(entries) / per_line) + 0.05
         height = top + rows * (size[1] + down) - down + bottom + legend

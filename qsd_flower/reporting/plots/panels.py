@@ -38,6 +38,7 @@ class Panels:
         square: bool = False,
         heading: str = "",
         bar: bool = False,
+        left: float = 0.8,
     ) -> Iterator[list[tuple[Any, list[Row]]]]:
         """The panels must share their scales, since only the outer ones are labelled."""
         width = min((PAGE_WIDTH - 1.2) / self.columns - 0.15, 2.4 if square else 4.2)
@@ -47,7 +48,7 @@ class Panels:
         right = 0.2 + 0.15 * max((side.count("\n") + 1 for side in self.sides), default=0)
         gaps = (0.2, 0.15 if self.sides else top)
         top, right = top + 0.2 * bool(heading and any(self.titles)), right + 0.6 * bar
-        margins = (0.6, max(right, 0.6), top, 0.1) if square else (0.8, right, top, 0.65)
+        margins = (0.6, max(right, 0.6), top, 0.1) if square else (left, right, top, 0.65)
         count = len(self.cells)
         with canvas(
             path, count, size=(width, height), columns=self.columns, margins=margins, gaps=gaps

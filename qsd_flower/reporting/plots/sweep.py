@@ -107,13 +107,15 @@ class _Plots:
                 for index, text, (row, *_) in self.layout.series(key, rows):
                     table = self.table(row)
                     levels += [draw_curve(axis, table, self.metric, index, text or "Mean", x)]
+                    if not self.is_error and row[self.limit] is not None:
+                        is_common = len({one[self.limit] for one in rows}) == 1
+                        shade = OPTIMUM["color"] if is_common else colour(index)
+                        axis.axhline(row[self.limit], **OPTIMUM | {"color": shade, "label": None})
+                        axis.plot([], [], **OPTIMUM)
                 if self.metric == DISTANCE and key in (None, "method") and rows:
                     table = self.table(max(rows, key=lambda row: row["shots"]))
                     if draw_bound(axis, table, x):
                         levels.append(table["shot_noise_bound"])
-                if not self.is_error:
-                    for optimum in {row[self.limit] for row in rows} - {None}:
-                        axis.axhline(optimum, **OPTIMUM)
             axes = [axis for axis, _ in cells]
             share_scale(axes, "y", np.concatenate(levels) if self.is_error else ())
             shots = [self.table(row)["shots"] for _, rows in cells for row in rows]
@@ -132,7 +134,10 @@ class _Plots:
         has_numbers = len(xs) * panels.columns <= 12 and len(ys) <= 7
         digits = "{:.2g}" if self.metric == EXCESS else "{:.3f}"
         path, titles = self.folder / "heat_map", (label(x), label(y))
-        with panels.drawn(path, *titles, heading=self.title, bar=not has_numbers) as cells:
+        left = max(0.8, 0.5 + 0.065 * max(len(short(value, 18)) for value in ys))
+        with panels.drawn(
+            path, *titles, heading=self.title, bar=not has_numbers, left=left
+        ) as cells:
             for axis, rows in cells:
                 grid = np.full((len(ys), len(xs)), np.nan)
                 for row in rows:
@@ -141,7 +146,7 @@ class _Plots:
                 for i, j in np.argwhere(np.isfinite(grid)) if has_numbers else ():
                     ink = "white" if image.norm(grid[i, j]) < 0.6 else "black"
                     text = digits.format(grid[i, j])
-                    axis.text(j, i, text, ha="center", va="center", color=ink, size=7.5)
+                    axis.text(j, i, text, ha="center", va="center", color=ink, size=8.5)
                 _name_ticks(axis.xaxis, xs, panels.columns)
                 _name_ticks(axis.yaxis, ys, 1)
             if not has_numbers:
@@ -197,7 +202,7 @@ class _Plots:
                 for index, name, own in self.layout.series(key, rows):
                     _draw_axes(axis, own[0]["folder"], 1 - 0.08 * index, colour(index), name)
                 for ket, place in POLES.items():
-                    axis.text(*place, ket, ha="center", va="center", size=7.5)
+                    axis.text(*place, ket, ha="center", va="center", size=8.5)
                 axis.set(xlim=(-1.35, 1.35), ylim=(-1.35, 1.35))
                 axis.set_axis_off()
         text = "Learned axes of up to 200 repeats, projected on the x-z plane; one ring a series."
@@ -221,4 +226,4 @@ def _name_ticks(ticks: Any, values: Sequence[Any], panels: int) -> None:
     ]
     longest = max(len(line) for name in names for line in name.split("\n"))
     is_crowded = longest * len(names) * panels > 64 and ticks.axis_name == "x"
-    ticks.set_ticks(places, names, **{"size": 7, "rotation": 20} if is_crowded else {})
+    ticks.set_ticks(places, names, **{"size": 8, "rotation": 20} if is_crowded else {})
