@@ -9,6 +9,7 @@ import numpy as np
 
 from qsd_flower.api.run_summary import summarise
 from qsd_flower.api.tradeoff import tradeoff_note
+from qsd_flower.api.traffic import traffic
 from qsd_flower.arrays import Array
 from qsd_flower.config.settings import RunSettings
 from qsd_flower.federation.job import Job
@@ -16,6 +17,7 @@ from qsd_flower.federation.runtime import Labs
 from qsd_flower.inference.trials import measured_success
 from qsd_flower.learning.losses import is_min_error
 from qsd_flower.learning.margin import learned_circuit
+from qsd_flower.learning.methods.method import Arrays
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.export import Export, Origin, bare_export, make_export
 from qsd_flower.quantum.measurement import Measurement
@@ -25,10 +27,12 @@ from qsd_flower.quantum.synthesis.candidate import Candidate
 from qsd_flower.quantum.synthesis.merit import Judge, Merit
 from qsd_flower.quantum.synthesis.shortest import dilate
 from qsd_flower.simulation.evaluator import Scores, Trained
+from qsd_flower.simulation.world import weights_of_labs
 from qsd_flower.store.history import History
 from qsd_flower.store.tables import write_table
 
 WRITING = "writing"  # in a checkpoint, once the result files in its folder are ours
+LABS = "labs"  # the folder of personal measurements
 OnRound = Callable[[dict[str, Any]], None]
 
 
@@ -61,8 +65,8 @@ def train_and_store(
     success = result.success_probability
     if success is None and figures:
         success = figures.success_probability
-    summary, tradeoff = summarise(job, history, result), {}
-    if alone and result.knows_states and (truth := job.scored_ensemble):
+    summary, tradeoff = summarise(job, history, result) | traffic(job.protocol, history.labs), {}
+    if alone and result.knows_states and not job.own_labs and (truth := job.scored_ensemble):
         tradeoff = tradeoff_note(
             job.task.objective,
             truth.states,
@@ -74,10 +78,13 @@ def train_and_store(
     measurement.save(
         folder,
         repeat=0,
-        client=None if job.protocol.learner.is_federated else 0,
+        client=None if job.protocol.learner.is_federated and not result.personal else 0,
         success_probability=success,
         **tradeoff,
     )
+    for lab, own in enumerate(result.personal if alone else ()):
+        (place := folder / LABS / f"lab-{lab}").mkdir(parents=True, exist_ok=True)
+        _personal(job, own, measurement.priors).save(place, repeat=0, client=lab)
     if result.axes is not None:
         axes = [dict(zip("xyz", axis, strict=True)) for axis in result.axes.tolist()]
         write_table(folder / "axes.csv", axes)
@@ -110,15 +117,27 @@ def _measurement(job: Job, result: Trained, *, with_search: bool) -> Measurement
     return replace(measurement, built=export(job, result, circuit, origin))
 
 
+def _personal(job: Job, own: Arrays, priors: Array | None) -> Measurement:
+    """A POVM's circuit is left to `compile`, since a search for each lab would outlast the run."""
+    labels, task = job.declaration.labels, job.task
+    known: dict[str, Any] = {"priors": priors, "objective": task.objective}
+    if "angles" not in own:
+        return Measurement.of(labels, own["povm"], states=own.get("states"), **known)
+    circuit = task.circuit.at(own["angles"])
+    effects = circuit.answer_effects(task.answers, task.dimension)
+    return Measurement.of(labels, effects, built=bare_export(circuit, labels), **known)
+
+
 def _merit(job: Job, confusion: Array) -> Merit | None:
     judge = Judge(job.task.objective, job.declaration.priors)
     return None if is_min_error(judge.objective) else judge.merit(confusion)
 
 
-def _exact_export(job: Job, _result: Trained, circuit: Circuit, origin: Origin) -> Export:
-    truth = job.scored_ensemble
+def _exact_export(job: Job, result: Trained, circuit: Circuit, origin: Origin) -> Export:
+    weights = weights_of_labs(job.protocol, result.scored_lab)
+    truth = job.world.scored_ensemble(job.declaration.labels, weights)
     assert truth
-    if readout := job.world.readout(truth.dimension, job.protocol.samples_of_labs):
+    if readout := job.world.readout(truth.dimension, weights):
         chances = readout.chances(circuit)
         confusion = chances @ np.eye(job.task.answers)[list(circuit.answers)]
         candidate = Candidate(circuit, float(success_of(confusion, truth.priors)), chances=chances)

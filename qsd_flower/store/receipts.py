@@ -47,7 +47,8 @@ def is_stored(folder: Path, inputs: str | None) -> bool:
 
 
 def _receipt(folder: Path, inputs: str) -> dict[str, str | None]:
-    names = ("summary.json", *MEASUREMENT_FILES)
+    of_labs = (path.relative_to(folder).as_posix() for path in folder.glob("labs/*/measurement.*"))
+    names = ("summary.json", *MEASUREMENT_FILES, *sorted(of_labs))
     return {"inputs": inputs, **{name: file_digest(folder / name) for name in names}}
 
 

@@ -66,6 +66,14 @@ def test_the_same_fit_is_returned_unless_it_is_private(rng, monkeypatch):
     assert not Path("p/.qsd-flower.receipt").exists()
 
 
+def test_a_stored_fit_has_its_labs_measurements(monkeypatch):
+    monkeypatch.setattr("qsd_flower.api.fit.report", lambda _: None)
+    labs = [CHECKOUT / "examples" / name for name in ("north.csv", "south.csv")]
+    first, again = (qsd_flower.fit(labs, out="f") for _ in range(2))
+    assert again.personal.keys() == first.personal.keys() == {"north", "south"}
+    assert again.personal["south"].povm == pytest.approx(first.personal["south"].povm)
+
+
 def test_the_same_solution_is_returned():
     first, again = (qsd_flower.solve("zero_plus", out="s") for _ in range(2))
     assert (again.value, again.measurement.built.qasm) == (first.value, first.measurement.qasm)
