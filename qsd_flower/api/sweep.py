@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,7 @@ from qsd_flower.config.composition import Composer
 from qsd_flower.config.grid import jobs_of, sweep_settings, swept_keys
 from qsd_flower.config.keywords import DEFAULT, Fields, collects_settings
 from qsd_flower.config.objects import check_importable
-from qsd_flower.config.overrides import Values, gather, is_hydra_key
+from qsd_flower.config.overrides import Values, bare, gather, is_hydra_key
 from qsd_flower.config.private_defaults import with_private_method
 from qsd_flower.config.settings import RunSettings, resolve
 from qsd_flower.errors import InputError, one_line
@@ -113,15 +114,24 @@ def sweep(
 
 def sweep_with(values: Values, composer: Composer, on_job: OnJob | None = None) -> SweepResult:
     values = sweep_settings(values, composer)
-    result = run_jobs(
-        with_private_method(jobs_of(values, composer), composer),
-        swept_keys(values),
-        composer,
-        on_job,
-    )
+    jobs, keys = with_private_method(jobs_of(values, composer), composer), swept_keys(values)
+    if "method" in keys:
+        jobs = _scored_alike(jobs, composer)
+    result = run_jobs(jobs, keys, composer, on_job)
     if any(result.job_ids):
         report(result.out)
     return result
+
+
+def _scored_alike(jobs: list[Values], composer: Composer) -> list[Values]:
+    """If one method is scored on the labs' own states by default, all are, to be compared."""
+    if any("score_on" in map(bare, job) for job in jobs):
+        return jobs
+    for job in {repr(job.get("method")): job for job in jobs}.values():
+        with suppress(InputError):  # which the job reports for itself
+            if _resolve_job(job, composer, elsewhere=False).config["score_on"] == "own":
+                return [one | {"score_on": "own"} for one in jobs]
+    return jobs
 
 
 def run_jobs(

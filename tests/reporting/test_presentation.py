@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import pytest
@@ -43,14 +42,14 @@ def test_a_field_that_one_method_lacks_makes_no_panel():
 
 
 def test_tables_show_traffic_and_own_states(figures):
-    result = qsd_flower.sweep(*SMALL, "sigma=0,1", out="s")
-    path = result.runs[1].out / "summary.json"
-    own = {"messages": 1234, "own_success": {"mean": 0.7, "ci95": [0.6, 0.8]}, "own_optimum": 0.9}
-    path.write_text(json.dumps(json.loads(path.read_text()) | own))
-    qsd_flower.report("s")
-    table = Path("s/results.tex").read_text()
-    assert "0.7000 (0.6000 to 0.8000) & 0.9000" in table
-    assert "& 1,234" in table
+    words = ["clients=2", "noise.over_rotation=[0,1]", "method=tomography,personal"]
+    result = qsd_flower.sweep(*SMALL, *words, out="s")
+    assert [run.config["score_on"] for run in result.runs] == ["own", "own"]
+    assert set(result.comparison.method) == {"personal"}
+    summary, table = result.runs[1].summary, Path("s/results.tex").read_text()
+    assert "On own states & Own optimum & On pooled states & Pooled optimum" in table
+    assert f"{summary['pooled_optimum']:.4f} & 80 & {summary['messages']:,}" in table
+    assert result.results.own_success_mean[1] == pytest.approx(summary["own_success"]["mean"])
 
 
 def test_latex_escapes_text():

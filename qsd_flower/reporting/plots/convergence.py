@@ -65,7 +65,7 @@ def draw_run(folder: Path, summary: dict[str, Any]) -> None:
         titles["limited"] = limit["title"]
     summary = with_value(summary)
     name = f"{summary['method']}: mean and middle half of {summary['repeats']:,} repeats"
-    sizes: dict[str, Any] = {"size": (2.8, 2.7), "margins": (0.8, 0.2, 0.2, 0.65)}
+    sizes: dict[str, Any] = {"size": (2.8, 2.7), "margins": (0.8, 0.2, 0.2, 0.9)}
     if len(titles) == 1:
         sizes["size"] = (4.2, 2.7)
     with canvas(folder / "convergence", len(titles), formats=["png"], once=True, **sizes) as axes:

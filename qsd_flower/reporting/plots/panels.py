@@ -14,7 +14,7 @@ from qsd_flower.store.sweep_columns import follows
 
 Row = dict[str, Any]
 Place = tuple[Any, ...]
-MAX_COLUMNS, MAX_ROWS = 4, 3
+MAX_SIDE, MAX_PANELS = 4, 12
 PAGE_WIDTH = 7.0  # inches
 
 
@@ -42,8 +42,8 @@ class Panels:
     ) -> Iterator[list[tuple[Any, list[Row]]]]:
         """The panels must share their scales, since only the outer ones are labelled."""
         width = min((PAGE_WIDTH - 1.2) / self.columns - 0.15, 2.4 if square else 4.2)
-        least = 2.0 if len(self.cells) == self.columns else 1.45  # room for the y label
-        height = width if square else min(max(0.8 * width, least), 2.9)
+        least, most = (2.0, 2.9) if len(self.cells) == self.columns else (1.45, 1.8)
+        height = width if square else min(max(0.8 * width, least), most)
         top = 0.15 + 0.15 * max(title.count("\n") + 1 for title in self.titles)
         right = 0.2 + 0.15 * max((side.count("\n") + 1 for side in self.sides), default=0)
         gaps = (0.2, 0.15 if self.sides else top)
@@ -59,7 +59,7 @@ class Panels:
                 axis.tick_params(labelleft=place % self.columns == 0, labelbottom=is_last)
                 axis.set_xlabel(x if is_last else "")
             for axis, title in zip(axes, self.titles, strict=False):
-                axis.set_title(title)
+                axis.set_title(title, linespacing=1.1)
             for axis, side in zip(axes[self.columns - 1 :: self.columns], self.sides, strict=False):
                 axis.text(
                     1.1 if square else 1.05,
@@ -68,6 +68,7 @@ class Panels:
                     transform=axis.transAxes,
                     rotation=-90,
                     va="center",
+                    linespacing=1.1,
                 )
             axes[0].figure.supylabel(y, x=0.01, y=0.58, size="medium")
             axes[0].figure.suptitle(heading, size="medium")
@@ -113,15 +114,15 @@ class Layout:
             groups.setdefault(tuple(row[key] for key in rest), []).append(row)
         every = sorted(groups, key=lambda place: list(map(list.index, orders, place)))
         if len(rest) > 1:
-            across = _spread([place[:1] for place in every], MAX_COLUMNS)
-            down = _spread([place[1:] for place in every], MAX_ROWS)
+            across = _spread([place[:1] for place in every], MAX_SIDE)
+            down = _spread([place[1:] for place in every], min(MAX_SIDE, MAX_PANELS // len(across)))
         else:
-            across, down = _spread(every, 2 * MAX_COLUMNS), []
+            across, down = _spread(every, 2 * MAX_SIDE), []
         cells = [groups.get(first + other, []) for other in down or [()] for first in across]
         shown = sum(map(bool, cells))
         return Panels(
             cells,
-            len(across) if len(across) <= MAX_COLUMNS else -(-len(across) // 2),
+            len(across) if len(across) <= MAX_SIDE else -(-len(across) // 2),
             [_title(rest[:1], place) for place in across],
             [_title(rest[1:], place) for place in down],
             f" {shown} of {len(every)} settings are shown." * (shown < len(every)),

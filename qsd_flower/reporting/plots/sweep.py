@@ -41,15 +41,25 @@ def draw_sweep(rows: list[Row], keys: list[str], folder: Path) -> Iterator[Drawn
     few = [key for key in reversed(axes) if len(layout.values(key)) <= MAX_SERIES]
     series = "method" if "method" in varying else next(iter(few), None)
     yield plots.curves(series, "round")
-    if len({(row["shots"], len(plots.table(row)["round"])) for row in rows}) > 1:
+    if (
+        series == "method"
+        or len({(row["shots"], len(plots.table(row)["round"])) for row in rows}) > 1
+    ):
         yield plots.curves(series, "shots")
     if len(axes) >= 2:
         yield plots.heat_map(*axes[:2])
     if varying:
         x = (axes or ["method"])[0]
         yield plots.comparison(x, None if series == x else series)
-    if any(row[f"{DISTANCE}_mean"] is not None for row in rows):
-        yield plots.bloch_circles(series)
+    if with_axes := list(filter(_has_one_axis, layout.rows)):
+        yield plots.bloch_circles(series, with_axes)
+
+
+def _has_one_axis(row: Row) -> bool:
+    """Labs that are scored on their own states have one each."""
+    return bool(read_stored(row["folder"] / "summary.json")["helstrom_axis"]) and (
+        row[f"{DISTANCE}_mean"] is not None
+    )
 
 
 def _with_excess(row: Row) -> Row:
@@ -193,8 +203,7 @@ class _Plots:
         text = "Means at the last round, with 95% intervals. The table gives each job's shots."
         return "Side by side", text + panels.note, self.folder / "comparison.png"
 
-    def bloch_circles(self, key: str | None) -> Drawn:
-        with_axes = [row for row in self.layout.rows if row[f"{DISTANCE}_mean"] is not None]
+    def bloch_circles(self, key: str | None, with_axes: list[Row]) -> Drawn:
         panels, turn = self.layout.panels([key], with_axes), np.linspace(0, 2 * np.pi, 100)
         with panels.drawn(self.folder / "bloch", square=True) as cells:
             for axis, rows in cells:
@@ -226,4 +235,6 @@ def _name_ticks(ticks: Any, values: Sequence[Any], panels: int) -> None:
     ]
     longest = max(len(line) for name in names for line in name.split("\n"))
     is_crowded = longest * len(names) * panels > 64 and ticks.axis_name == "x"
-    ticks.set_ticks(places, names, **{"size": 8, "rotation": 20} if is_crowded else {})
+    ticks.set_ticks(
+        places, names, linespacing=1.1, **{"size": 8, "rotation": 20} if is_crowded else {}
+    )
