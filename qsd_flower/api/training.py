@@ -65,7 +65,7 @@ def train_and_store(
     success = result.success_probability
     if success is None and figures:
         success = figures.success_probability
-    summary, tradeoff = summarise(job, history, result) | traffic(job.protocol, history.labs), {}
+    summary, tradeoff = summarise(job, history, result) | traffic(job.protocol, history.replies), {}
     if alone and result.knows_states and not job.own_labs and (truth := job.scored_ensemble):
         tradeoff = tradeoff_note(
             job.task.objective,

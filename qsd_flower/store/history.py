@@ -23,6 +23,7 @@ class History:
         self.scores: dict[str, Array] = {}
         self.per_round: list[dict[str, Any]] = []
         self.labs: list[list[int]] = []
+        self.replies: float = 0  # per repeat
 
     def add(self, event: Scores) -> None:
         given = {name: array for name in COLUMNS if (array := getattr(event, name)) is not None}
@@ -43,6 +44,7 @@ class History:
             row |= _statistics(name, given[name] if name in self.scores else None)
         row["shot_noise_bound"] = event.shot_noise_bound
         self.labs.append(event.labs)
+        self.replies += len(event.labs) - event.absent
         self.per_round.append(row | {"labs": " ".join(map(str, event.labs))})
 
     def set_measured(self, success: Array | None, name: str = SUCCESS) -> None:
