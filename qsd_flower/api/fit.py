@@ -1,7 +1,7 @@
 """From labs' measured counts to a measurement."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from qsd_flower.api.fit_settings import FitSettings, fit_settings
 from qsd_flower.api.labs import Calibrations, Lab, Setups, Source, each_lab, load_tables
 from qsd_flower.api.score import Score, score_summary
 from qsd_flower.api.tradeoff import tradeoff_note
+from qsd_flower.config.user_code import fingerprint
 from qsd_flower.errors import InputError
 from qsd_flower.federation.order import Collected
 from qsd_flower.federation.runtime import LabFiles
@@ -26,12 +27,16 @@ from qsd_flower.inference.readers.tally import Table
 from qsd_flower.inference.summaries import DetectorSummary, FitSummary, PrivacySummary, value_fields
 from qsd_flower.inference.sums import plan_of
 from qsd_flower.quantum.ensemble import encode_matrix
-from qsd_flower.quantum.measurement import Measurement
+from qsd_flower.quantum.measurement import Measurement, read_measurement
+from qsd_flower.quantum.plates import Plates
 from qsd_flower.quantum.synthesis.candidate import Progress
+from qsd_flower.reporting.notebook import fit_html
 from qsd_flower.reporting.report import report
 from qsd_flower.store.drafts import Draft, drafting
 from qsd_flower.store.folders import MEASUREMENT_FILES, RESULT_FILES, make_folder
 from qsd_flower.store.lab_folders import lab_folders
+from qsd_flower.store.receipts import inputs_digest, is_stored, write_receipt
+from qsd_flower.store.results import read_stored
 from qsd_flower.store.summary import versions
 
 if TYPE_CHECKING:
@@ -62,6 +67,9 @@ class FitResult(Score):
         rows = self.summary["labs"]
         table = pd.json_normalize(rows) if rows else pd.DataFrame(columns=LAB_COLUMNS)
         return table.set_index("name")
+
+    def _repr_html_(self) -> str:
+        return fit_html(self.summary, self.out)
 
 
 def fit(
@@ -100,9 +108,12 @@ def fit(
         raise InputError("in a running federation each lab names its setup in its node.toml")
     folders = {} if chosen.terms else lab_folders(source.name for source in sources)
     files = [*FIT_FILES, *(f"{own}/{name}" for own in folders.values() for name in LAB_FILES)]
-    if out := out or chosen.out:
-        Draft(Path(out).expanduser(), "fit").refuse_to_overwrite(files)
     tables = load_tables(sources)
+    inputs = _inputs(tables, [load_setup(one.setup).plates for one in sources], priors, chosen)
+    if out := out or chosen.out:
+        if is_stored(folder := Path(out).expanduser(), inputs):
+            return _stored(folder, folders)
+        Draft(folder, "fit").refuse_to_overwrite(files)
     collected, assessment, own_fits = _assess(sources, tables, priors, chosen)
     plates = load_setup(sources[0].setup if sources else None).plates
     measurement = measurement_of(assessment, fit_circuit(assessment, progress), plates)
@@ -133,6 +144,7 @@ def fit(
         write_json(draft.folder / "summary.json", summary)
         draft.deliver()
         report(folder)
+        write_receipt(folder, inputs)
     held_out = assessment.held_out
     return FitResult(
         held_out.success,
@@ -143,6 +155,26 @@ def fit(
         folder,
         personal,
     )
+
+
+def _inputs(
+    tables: Mapping[str, Table], plates: list[Plates], priors: Priors, settings: FitSettings
+) -> str | None:
+    """None for counts that stay at their labs, and for private ones, which it would give away."""
+    if settings.terms or not tables:
+        return None
+    code = fingerprint(type(settings.aim.built()))
+    return inputs_digest(tables, plates, priors, replace(settings, out=None), code)
+
+
+def _stored(folder: Path, of_labs: Mapping[str, Any]) -> FitResult:
+    summary = read_stored(folder / "summary.json")
+    success, ci95 = summary["success_probability"], tuple(summary["ci95"])
+    measurement = read_measurement(folder / "measurement.json")
+    paths = {name: folder / own / "measurement.json" for name, own in of_labs.items()}
+    personal = {name: read_measurement(path) for name, path in paths.items() if path.exists()}
+    optimum = summary["in_sample_optimum"]
+    return FitResult(success, ci95, summary, optimum, measurement, folder, personal)
 
 
 def _assess(
