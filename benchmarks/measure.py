@@ -40,6 +40,13 @@ def command(*words: object, status: int = 0, tries: int = 1) -> tuple[float, flo
     return seconds(call, tries), max(peaks)
 
 
+def python_process(*words: object, path: Path | None = None) -> None:
+    """Run Python to its end, with `path` searched first."""
+    environment = os.environ | ({"PYTHONPATH": str(path)} if path else {})
+    line = [sys.executable, *map(str, words)]
+    subprocess.run(line, env=environment, check=True, capture_output=True)
+
+
 @dataclass(frozen=True)
 class Row:
     case: str
@@ -59,17 +66,32 @@ def duration(value: float) -> str:
     return f"{value / (scale or 1e-9):.3g} {unit}"
 
 
+def ratio(baseline: float, ours: float) -> str:
+    times = baseline / ours
+    digits = (times < 10) + (times < 2)
+    return f"{duration(baseline)} → {duration(ours)} (**{times:,.{digits}f}x**)"
+
+
 def against(
-    case: str, baseline: float, python: float, cli: float | None = None, *, target: float = 2
+    case: str,
+    baseline: float,
+    python: float,
+    cli: float | None = None,
+    *,
+    script: float | None = None,
+    target: float = 2,
 ) -> Row:
-    """The target is judged in Python, where neither side pays for starting the interpreter."""
+    """A command, if there is one, is what is judged: against the baseline as a whole `script`."""
+    if cli is None:
+        return Row(case, ratio(baseline, python), f"{target:,g}x", baseline / python >= target)
+    whole = script or baseline
+    figures = f"CLI {ratio(whole, cli)}; Python {ratio(baseline, python)}"
+    return Row(case, figures, f"{target:,g}x", whole / cli >= target)
 
-    def ours(value: float) -> str:
-        ratio = baseline / value
-        return f"{duration(value)} (**{ratio:,.{int(ratio < 10)}f}x**)"
 
-    figures = f"{duration(baseline)} → {ours(python)}" + (f"; CLI {ours(cli)}" if cli else "")
-    return Row(case, figures, f"{target:,g}x", baseline / python >= target)
+def timed(case: str, python: float, cli: float | None = None) -> Row:
+    """Plumbing has a time and no ratio."""
+    return Row(case, (f"CLI {duration(cli)}; Python " if cli else "") + duration(python))
 
 
 def hardware() -> str:

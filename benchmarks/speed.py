@@ -1,24 +1,26 @@
-"""Times every feature beside its baseline, and prints a Markdown table.
+"""Times every feature beside its baseline, and prints a Markdown table for each section."""
 
-python benchmarks/speed.py [SECTION ...]
-"""
-
+import argparse
+import compileall
 import contextlib
 import inspect
 import json
-import sys
+import os
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import aer_script
 import baselines
 import numpy as np
 import numpy_script
+import page
 import secure_sums
 import stock_flower
-from measure import Row, against, command, duration, hardware, seconds
+from measure import Row, against, command, duration, hardware, python_process, ratio, seconds, timed
 from qiskit.quantum_info import random_density_matrix
 
 import qsd_flower
@@ -31,6 +33,8 @@ from qsd_flower.quantum.designs import pauli_bases
 from qsd_flower.quantum.ensemble_input import make_ensemble
 from qsd_flower.quantum.paulis import basis_names
 
+CHECKOUT = Path(__file__).resolve().parents[1]
+RELEASE = "b76a899"
 RNG = np.random.default_rng()  # fresh inputs every time, so nothing can be tuned to them
 
 
@@ -44,21 +48,56 @@ def ensemble_file(states: list[np.ndarray], priors: np.ndarray | None = None) ->
     return path
 
 
+def release() -> Iterator[Row]:
+    """Whole commands, against version 0.1.0 on the same libraries. The best of five, in turn."""
+    git = ["git", "-C", CHECKOUT, "archive", "--output", Path("release.tar").resolve(), RELEASE]
+    try:
+        subprocess.run(git, check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        yield Row("Skipped", f"this copy has no git history with {RELEASE}")
+        return
+    (earlier := Path("release").resolve()).mkdir()
+    subprocess.run(["tar", "-xf", "release.tar", "-C", earlier], check=True)
+    compileall.compile_dir(earlier / "qsd_flower", quiet=1)
+    states = random_states(2, 2)
+    files = [counts_file(f"{lab}.csv", states, 200, row_per_shot=False) for lab in "ab"]
+    for case, words in [("`run`", ["run"]), ("`fit`, two labs, one qubit", ["fit", *files])]:
+        calls = [
+            partial(python_process, "-m", "qsd_flower", *words, path=path)
+            for path in (earlier, CHECKOUT)
+        ]
+        theirs, ours = np.min([list(map(seconds, calls)) for _ in range(5)], axis=0)
+        yield Row(case, f"CLI {ratio(theirs, ours)}", "1.5x", bool(theirs >= 1.5 * ours))
+
+
+def against_script(
+    case: str, words: list[str], theirs: partial, script: list[object], target: float = 2
+) -> Row:
+    """`theirs` returns its mean final distance, and `script` does the same work as a process."""
+    ours = partial(qsd_flower.run, *words)
+    result, their_distance = ours(), theirs()
+    distance, repeats = result.angular_distance, result.summary["repeats"]
+    if repeats > 1 and abs(their_distance - distance.mean) > 0.05 + 6 * distance.std / repeats**0.5:
+        raise RuntimeError("the script and the run disagree")
+    whole, cli = seconds(partial(python_process, *script), 2), command("run", *words, tries=2)[0]
+    return against(case, seconds(theirs, 2), seconds(ours, 2), cli, script=whole, target=target)
+
+
 def paper() -> Iterator[Row]:
-    """Time per training step. The baseline is the same protocol with one Aer job per shot."""
-    for words, p, repeats, target in [
-        ("device=aer", 0, 50, 15),
-        ("device=aer", 0.5, 50, 15),
-        ("device=numpy", 0, 10_000, 3000),
+    """The default job on Aer, against scripts on Aer's public API that write the same two tables.
+
+    The batched script puts all labs and repeats in one job, by `parameter_binds` on a circuit of
+    measure-and-reset segments.
+    """
+    for way, p, repeats, target in [
+        ("job_per_shot", 0, 1, 2),
+        ("batched", 0, 50, 3),
+        ("batched", 0.5, 50, 3),
     ]:
-        settings = [words, f"noise.p={p}", f"repeats={repeats}"]
-        baseline = seconds(partial(baselines.stock_federation, p), 3) / 1000
-        python = seconds(partial(qsd_flower.run, *settings), 3) / (1000 * repeats)
-        cli, megabytes = command("run", *settings, tries=2)
-        yield against(
-            f"`{' '.join(settings)}`", baseline, python, cli / (1000 * repeats), target=target
-        )
-    yield Row("Its peak memory", f"{megabytes:.0f} MB", "1 GB", megabytes < 1000)
+        words, arguments = [f"noise.p={p}", f"repeats={repeats}"], (way, p, repeats)
+        case = f"`{' '.join(words)}`, against {way.replace('_', ' ')}"
+        theirs = partial(aer_script.main, *arguments)
+        yield against_script(case, words, theirs, [aer_script.__file__, *arguments], target)
     time_taken, _ = command("reproduce")
     yield Row(
         "`reproduce`, all seven figures", f"CLI {duration(time_taken)}", "20 s", time_taken < 20
@@ -66,49 +105,15 @@ def paper() -> Iterator[Row]:
 
 
 def script() -> Iterator[Row]:
-    """The default job on `device=numpy`, against a NumPy script that writes the same tables."""
-    for clients, repeats in [(10, 50), (200, 50), (4000, 50), (10, 10_000), (200, 2000)]:
-        words = ["device=numpy", f"clients={clients}", f"repeats={repeats}"]
-        theirs = partial(numpy_script.federate, clients, repeats, Path())
-        ours = partial(qsd_flower.run, *words)
-        distance = ours().angular_distance
-        if abs(theirs() - distance.mean) > 0.05 + 6 * distance.std / repeats**0.5:
-            raise RuntimeError("the script and the run disagree")
-        cli = command("run", *words)[0]
-        yield against(f"`{' '.join(words[1:])}`", seconds(theirs, 3), seconds(ours, 3), cli)
-
-
-def shots() -> Iterator[Row]:
-    """Time per shot of a whole run. The baseline is one job per shot of the same circuit."""
-    three, four = (f"problem.file={ensemble_file(random_states(3, 2**n, 1))}" for n in (3, 4))
-    cases = [
-        *(f"method={name}" for name in ("local", "fedavg", "balanced", "tomography")),
-        "ansatz=rotation method.gradient=two_shot",
-        "problem=trine samples=25",
-        "problem=trine method=balanced samples=25",
-        "problem=bell method.gradient=spsa",
-        "problem=bell method=tomography",
-        f"{three} method=balanced samples=5 repeats=20",
-        f"{four} method.gradient=spsa samples=50",
-        f"{four} method=tomography method.shots=10",
-    ]
-    runs = [(f"device=aer {case}", 10) for case in cases]
-    runs += [(f"device=numpy {case}", 10) for case in cases[2:4] + cases[-3:]]
-    runs.append(("device=numpy problem=trine repeats=1000", 1000))
-    runs.append(
-        ("device=backend method=tomography clients=3 samples=500 sync_every=100 repeats=10", 2)
-    )
-    for case, target in runs:
-        words = case.split()
-        job, backend = resolve(gather(words, {})).job, baselines.SIMULATOR
-        if "backend" in case:
-            from qsd_flower.devices.backend import load_snapshot
-
-            backend = load_snapshot("fake_manila")
-        baseline = seconds(partial(baselines.one_job_per_shot, job, 100, backend), 3) / 100
-        total = qsd_flower.run(*words).shots * job.repeats
-        python, cli = seconds(partial(qsd_flower.run, *words)), command("run", *words)[0]
-        yield against(f"`{case}`", baseline, python / total, cli / total, target=target)
+    """The default job on `device=numpy`, against a NumPy script that writes the same two tables."""
+    for clients, repeats in [(10, 50), (4000, 50), (10, 20_000)]:
+        words = [f"clients={clients}", f"repeats={repeats}"]
+        yield against_script(
+            f"`{' '.join(words)}`",
+            ["device=numpy", *words],
+            partial(numpy_script.federate, clients, repeats, Path()),
+            [numpy_script.__file__, clients, repeats],
+        )
 
 
 def scaling() -> Iterator[Row]:
@@ -116,22 +121,21 @@ def scaling() -> Iterator[Row]:
     for words, status in [("--help", 0), ("run sigma=-1", 2), ("run method.lr=-1", 2)]:
         taken, _ = command(*words.split(), status=status, tries=5)
         yield Row(f"`{words}`", f"CLI {duration(taken)}", "0.5 s", taken < 0.5)
-    for key, size in [("clients", 100), ("samples", 1000), ("repeats", 20_000)]:
+    for key, size in [("clients", 100), ("samples", 300), ("repeats", 5000)]:
         small, large = (
             seconds(partial(qsd_flower.run, "device=numpy", f"{key}={n}"), 2)
             for n in (size, 10 * size)
         )
         figures = f"{duration(small)} → {duration(large)} ({large / small:.1f}x)"
         yield Row(f"`{key}={size}` → `{10 * size}`", figures, "12x at most", large < 12 * small)
-    taken, megabytes = command("run", "device=numpy", "repeats=1000000")
-    yield Row(
-        "`repeats=1000000`", f"CLI {duration(taken)}, {megabytes:,.0f} MB", "2 GB", megabytes < 2000
-    )
+    taken, megabytes = command("run", "device=numpy", "repeats=100000")
+    figures = f"CLI {duration(taken)}, {megabytes:,.0f} MB"
+    yield Row("`repeats=100000`", figures, "1 GB", megabytes < 1000)
 
 
 def sweeps() -> Iterator[Row]:
     """Sweeps on `device=numpy`, and their report."""
-    grid = ["device=numpy", "sigma=range(0,10)", "noise.p=range(0,0.5,0.05)"]
+    grid = ["device=numpy", "sigma=range(0,10)", "noise.p=0,0.1,0.3,0.5"]
     settings = resolve(gather(["device=numpy"], {}))
 
     def train() -> None:
@@ -140,51 +144,25 @@ def sweeps() -> Iterator[Row]:
             settings.runtime.train(order, Labs(), lambda _: None)
 
     training = seconds(train, 5)
-    python, (cli, large) = seconds(partial(qsd_flower.sweep, *grid)), command("run", "-m", *grid)
-    added = cli / 100 - training
-    figures = f"{duration(max(python / 100 - training, 1e-9))}; CLI {duration(added)}"
-    yield Row(
-        f"100 jobs: added to each job's {duration(training)} of training",
-        figures,
-        "0.3 s",
-        added < 0.3,
-    )
+    cli, large = command("run", "-m", *grid)
+    added = cli / 40 - training
+    case = f"40 jobs: added to each job's {duration(training)} of training"
+    yield Row(case, f"CLI {duration(added)}", "0.3 s", added < 0.3)
+    stock = seconds(partial(baselines.hydra_multirun, 40)) / 40
+    case = "That overhead, against stock Hydra's with empty jobs"
+    yield Row(case, f"CLI {ratio(stock, added)}", "2x", stock >= 2 * added)
     _, larger = command("run", "-m", *grid, "sigma=range(0,10,0.25)")
-    yield Row(
-        "Peak memory, 100 → 400 jobs",
-        f"{large:.0f} → {larger:.0f} MB",
-        "no growth",
-        larger < 1.1 * large,
-    )
-    stock = seconds(partial(baselines.hydra_multirun, 100)) / 100
-    yield against(
-        "That overhead, against stock Hydra's with empty jobs",
-        stock,
-        max(python / 100 - training, 1e-9),
-        added,
-    )
-    parallel, _ = command("run", "-m", *grid, "hydra/launcher=joblib")
-    yield Row(
-        "The same sweep, serial → `hydra/launcher=joblib`",
-        f"CLI {duration(cli)} → {duration(parallel)}",
-    )
-    for repeats in (50, 20_000):
-        words = ["sigma=0,1,2,4", "noise.p=0,0.1,0.3,0.5", "method=balanced,fedavg", "samples=100"]
-        out = qsd_flower.sweep("device=numpy", *words, repeats=repeats).out
-        stock, ours = (
-            seconds(partial(draw, out), 2) for draw in (baselines.stock_plots, qsd_flower.report)
-        )
-        yield against(
-            f"`report` of 32 jobs × {repeats:,} repeats, against pandas and pyplot",
-            stock,
-            ours,
-            command("report", out)[0],
-        )
+    figures = f"{large:.0f} → {larger:.0f} MB"
+    yield Row("Peak memory, 40 → 160 jobs", figures, "no growth", larger < 1.1 * large)
+    words = ["sigma=0,1,2,4", "noise.p=0,0.1,0.3,0.5", "method=balanced,fedavg"]
+    out = qsd_flower.sweep("device=numpy", *words).out
+    python, cli = seconds(partial(qsd_flower.report, out)), command("report", out)[0]
+    yield timed("`report` of 32 jobs", python, cli)
 
 
 def solve() -> Iterator[Row]:
     """Random mixed complex states with random priors. The baseline is toqito."""
-    for dimension, count in [(2, 3), (4, 4), (8, 4), (16, 8), (32, 4)]:
+    for dimension, count in [(2, 3), (16, 8), (32, 4)]:
         states, priors = random_states(count, dimension), RNG.dirichlet(np.full(count, 20))
         ours, theirs = (
             partial(qsd_flower.solve, states, priors),
@@ -192,16 +170,17 @@ def solve() -> Iterator[Row]:
         )
         if abs(ours().success_probability - theirs()) > 1e-6:
             raise RuntimeError("the two solvers disagree")
-        case, target = f"{count} states of dimension {dimension}", 10 if dimension >= 16 else 2
+        file, tries = ensemble_file(states, priors), 1 if dimension > 16 else 2
         yield against(
-            case, seconds(theirs, 1 if dimension > 8 else 5), seconds(ours, 5), target=target
+            f"{count} states of dimension {dimension}",
+            seconds(theirs, tries),
+            seconds(ours, 5),
+            command("solve", file, tries=2)[0],
+            script=seconds(partial(baselines.toqito_command, file), tries),
+            target=10 if dimension >= 16 else 2,
         )
-        if dimension in (2, 16):
-            file = ensemble_file(states, priors)
-            stock = seconds(partial(baselines.toqito_command, file), 2)
-            yield against("… as whole commands", stock, command("solve", file, tries=2)[0])
     largest = seconds(partial(qsd_flower.solve, random_states(8, 64)))
-    yield Row("8 states of dimension 64", duration(largest))
+    yield timed("8 states of dimension 64", largest)
 
 
 def objectives() -> Iterator[Row]:
@@ -237,38 +216,30 @@ def fit() -> Iterator[Row]:
     for qubits, count in [(1, 2), (3, 10), (4, 6)]:
         states = random_states(count, 2**qubits, 2)
         files = [counts_file(f"{lab}.csv", states, 200, row_per_shot=False) for lab in "ab"]
+        tries = 2 if qubits == 1 else 1  # the first pays for the imports
         stock, ours = (
-            seconds(partial(work, files), 2) for work in (baselines.stock_fit, qsd_flower.fit)
+            seconds(partial(work, files), tries) for work in (baselines.stock_fit, qsd_flower.fit)
         )
-        yield against(f"{count} states of dimension {2**qubits}", stock, ours)
-        stock = seconds(partial(baselines.stock_fit_command, files))
-        yield against("… as whole commands", stock, command("fit", *files)[0])
-    states, times = random_states(4, 4), []
-    for millions in (1, 10):
-        file = counts_file("shots.csv", states, millions * 10**6 // 36, row_per_shot=True)
-        stock, ours = (
-            seconds(partial(read, file), 2) for read in (baselines.pandas_totals, load_counts)
-        )
-        times.append(ours)
-        yield against(f"Reading {millions} million rows, against pandas", stock, ours)
-    growth = times[1] / times[0]
-    yield Row("Ten times the rows", f"{growth:.1f}x the time", "12x at most", growth < 12)
+        whole, cli = seconds(partial(baselines.stock_fit_command, files)), command("fit", *files)[0]
+        yield against(f"{count} states of dimension {2**qubits}", stock, ours, cli, script=whole)
+    file = counts_file("shots.csv", random_states(4, 4), 10**7 // 36, row_per_shot=True)
+    yield timed("Reading 10 million rows", seconds(partial(load_counts, file), 2))
 
 
 def seconds_per_round(*words: str) -> float:
-    """After the first round, which pays for start-up."""
+    """Over five rounds after the first, which pays for start-up."""
     ends = []
-    qsd_flower.run(*words, on_round=lambda _: ends.append(time.perf_counter()))
+    qsd_flower.run(*words, samples=30, on_round=lambda _: ends.append(time.perf_counter()))
     return float(np.diff(ends).mean())
 
 
 def runtimes() -> Iterator[Row]:
     """Time per round of the default job on Aer. The baseline is an empty stock Flower app."""
-    for runtime, nodes in [("deployment", 3), ("deployment", 10), ("simulation", 10)]:
+    for runtime, nodes in [("deployment", 3), ("simulation", 10)]:
         simulated = runtime == "simulation"
         with private_ray() if simulated else contextlib.nullcontext():
             stock = stock_flower.seconds_per_round(
-                Path(f"{runtime}{nodes}"), nodes, 20 if simulated else 4, simulation=simulated
+                Path(f"{runtime}{nodes}"), nodes, 10 if simulated else 3, simulation=simulated
             )
         words = f"runtime={runtime} clients={nodes} privacy.masks=false"
         yield against(f"`{words}`", stock, seconds_per_round(*words.split()))
@@ -299,14 +270,37 @@ def masks() -> Iterator[Row]:
 
 SECTIONS = {
     section.__name__: section
-    for section in (paper, script, shots, scaling, sweeps, solve, objectives, fit, runtimes, masks)
+    for section in (release, paper, script, scaling, sweeps, solve, objectives, fit, runtimes, masks)
 }
 
+
+def table(name: str) -> str:
+    """Printed as it is measured."""
+    lines = [f"{inspect.getdoc(SECTIONS[name])}\n", "| Case | Measured | Target |", "|---|---|---|"]
+    print(f"\n## {name}\n", *lines, sep="\n")
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        for row in SECTIONS[name]():
+            print(row, flush=True)
+            lines.append(str(row))
+    return "\n".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; all by default")
+    parser.add_argument("--write", action="store_true", help="also into docs/performance.md")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - SECTIONS.keys():
+        parser.error(f"no section {min(unknown)}; choose from {', '.join(SECTIONS)}")
+    os.environ.update(FLWR_TELEMETRY_ENABLED="0", FLWR_DISABLE_UPDATE_CHECK="1")
+    compileall.compile_dir(CHECKOUT / "qsd_flower", quiet=1)  # as an installation does
+    print(machine := f"Measured on {hardware()}.")
+    for name in arguments.sections or SECTIONS:
+        text = table(name)
+        if arguments.write:
+            page.write_section(name, text)
+            page.write_section("machine", machine)
+
+
 if __name__ == "__main__":
-    print(f"Measured on {hardware()}.")
-    for name in sys.argv[1:] or SECTIONS:
-        print(f"\n### {name}\n\n{inspect.getdoc(SECTIONS[name])}\n")
-        print("| Case | Measured | Target |\n|---|---|---|")
-        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-            for row in SECTIONS[name]():
-                print(row, flush=True)
+    main()

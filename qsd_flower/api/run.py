@@ -14,6 +14,7 @@ from qsd_flower.errors import InputError
 from qsd_flower.federation.order import RUN_NAME
 from qsd_flower.files import read_document, write_json, write_text
 from qsd_flower.reporting.notebook import RunResult, load_run
+from qsd_flower.reporting.painter import draw
 from qsd_flower.store.folders import (
     MEASUREMENT_FILES,
     RESULT_FILES,
@@ -133,12 +134,9 @@ def execute(
             error.add_note(f"the same command with out={folder} resumes")
         raise
     if alone:
-        from qsd_flower.reporting.plots.convergence import draw_run
-        from qsd_flower.reporting.plots.tradeoff import draw_tradeoff
-
-        draw_run(folder, summary)
+        draw("convergence.draw_run", folder, summary)
         if "objective" in summary:
-            draw_tradeoff(folder)
+            draw("tradeoff.draw_tradeoff", folder)
     write_json(folder / "summary.json", summary)
     shutil.rmtree(checkpoint)
 

@@ -5,11 +5,14 @@ import atexit
 import gc
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from qsd_flower import __version__
 from qsd_flower.cli.exits import Parser, reported_errors
+from qsd_flower.reporting import painter
 
+OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Python's 700 searches the loading libraries many times over
 SETTINGS_HELP = """\
 common settings (--show prints them all):
   method=fedavg         local, balanced, tomography, fedprox, scaffold, fedadam, central;
@@ -138,6 +141,12 @@ def _add_deploy(deploy: argparse.ArgumentParser) -> None:
     key.add_argument("folder", type=Path, metavar="BUNDLE")
 
 
+def _is_one_job(arguments: argparse.Namespace) -> bool:
+    if arguments.command == "run":
+        return not (arguments.multirun or arguments.show or arguments.cfg)
+    return bool(arguments.command == "fit")
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     # Searching the libraries' objects for garbage on exit would outlast a small job.
     atexit.register(gc.freeze)
@@ -147,7 +156,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     if rest and ("words" not in arguments or any(word.startswith("-") for word in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     arguments.words = [*getattr(arguments, "words", []), *rest]
-    with reported_errors():
+    is_own_process = argv is None
+    if is_one_job := is_own_process and _is_one_job(arguments):
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    has_painter = is_one_job and painter.has_spare_core()
+    with painter.second_process() if has_painter else nullcontext(), reported_errors():
         from qsd_flower.cli import commands
 
         sys.exit(getattr(commands, arguments.command)(arguments))

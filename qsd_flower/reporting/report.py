@@ -11,6 +11,7 @@ from qsd_flower.files import encode_table, read_text
 from qsd_flower.reporting import describe, fit_text
 from qsd_flower.reporting.latex import write_latex
 from qsd_flower.reporting.page import Section, write_page
+from qsd_flower.reporting.painter import draw
 from qsd_flower.reporting.sweep_tables import (
     DIFFERENCES,
     RESULTS,
@@ -70,12 +71,11 @@ def _contents(folder: Path) -> tuple[str, list[Section]]:
 
 
 def _tradeoff(folder: Path) -> list[Section]:
-    from qsd_flower.reporting.plots.tradeoff import draw_tradeoff
-
     if not (path := folder / "summary.json").exists() or "objective" not in read_stored(path):
         return []
     text = "The line is the best that any measurement reaches at each limit."
-    return [Section("Trade-off", text, drawn)] if (drawn := draw_tradeoff(folder)) else []
+    drawn = draw("tradeoff.draw_tradeoff", folder)
+    return [Section("Trade-off", text, drawn)] if drawn else []
 
 
 def _sweep(folder: Path) -> list[Section]:
@@ -143,8 +143,6 @@ def _reproduction(folder: Path) -> list[Section]:
 
 
 def _fit(folder: Path, summary: dict[str, Any]) -> list[Section]:
-    from qsd_flower.reporting.plots.fit import draw_confusion, draw_states
-
     priors = zip(summary["labels"], summary["priors"], strict=True)
     labs = Section(
         "Labs",
@@ -161,12 +159,12 @@ def _fit(folder: Path, summary: dict[str, Any]) -> list[Section]:
         Section(
             "Confusion matrix",
             "Estimated on held-out shots, with negative entries set to 0.",
-            draw_confusion(summary, subfolder(folder / "plots") / "confusion"),
+            draw("fit.draw_confusion", summary, subfolder(folder / "plots") / "confusion"),
         ),
         Section(
             "Estimated states",
             "Maximum-likelihood density matrices from the pooled counts.",
-            draw_states(summary, subfolder(folder / "plots") / "states"),
+            draw("fit.draw_states", summary, subfolder(folder / "plots") / "states"),
         ),
         Section("Priors", table=[("Label", "Prior"), *priors]),
     ]
