@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import qsd_flower
+from qsd_flower.cli import garbage
 from qsd_flower.cli.progress import progress
 from qsd_flower.errors import InputError
 
@@ -42,8 +43,13 @@ def run_and_describe(settings: "RunSettings") -> int:
 
     rounds = settings.job.task.rounds
     with progress() as show:
+
+        def on_round(row: dict[str, Any]) -> None:
+            garbage.resume()
+            show(row["round"], rounds, describe_round(row))
+
         show(0, rounds, "starting")
-        result = run_with(settings, lambda row: show(row["round"], rounds, describe_round(row)))
+        result = run_with(settings, on_round)
     print(describe_run(result))
     return 0
 
@@ -53,6 +59,7 @@ def _sweep(values: "Values", composer: "Composer") -> int:
     from qsd_flower.reporting.describe import describe_sweep
     from qsd_flower.reporting.sweep_text import describe_comparison
 
+    garbage.resume()
     with progress() as show:
         result = sweep_with(
             values, composer, lambda done, total: show(done, total, f"job {done} of {total}")

@@ -1,18 +1,16 @@
 """The command line's grammar. Nothing heavy is imported until a command runs."""
 
 import argparse
-import atexit
-import gc
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
 from qsd_flower import __version__
+from qsd_flower.cli import garbage
 from qsd_flower.cli.exits import Parser, reported_errors
 from qsd_flower.reporting import painter
 
-OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Python's 700 searches the loading libraries many times over
 SETTINGS_HELP = """\
 common settings (--show prints them all):
   method=fedavg         local, balanced, tomography, fedprox, scaffold, fedadam, central;
@@ -148,8 +146,7 @@ def _is_one_job(arguments: argparse.Namespace) -> bool:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    # Searching the libraries' objects for garbage on exit would outlast a small job.
-    atexit.register(gc.freeze)
+    garbage.skip_on_exit()
     parser = build_parser()
     arguments, rest = parser.parse_known_args(argv)
     # Settings may stand on either side of an option.
@@ -158,7 +155,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments.words = [*getattr(arguments, "words", []), *rest]
     is_own_process = argv is None
     if is_one_job := is_own_process and _is_one_job(arguments):
-        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        garbage.postpone()
     has_painter = is_one_job and painter.has_spare_core()
     with painter.second_process() if has_painter else nullcontext(), reported_errors():
         from qsd_flower.cli import commands

@@ -1,5 +1,6 @@
 """`device=aer`: every outcome is sampled by Qiskit Aer, from a circuit with the noise in it."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -27,14 +28,19 @@ class AerDevice(SimulatedDevice):
         longest = min(BITS_PER_PACK // len(circuit.measured), GATES_PER_PACK // len(circuit.gates))
         longest = max(longest, 1)
         outcomes = np.empty(len(labels), np.uint8)
-        for label in np.flatnonzero(np.bincount(labels)):
-            shots = np.flatnonzero(labels == label)
-            in_full_packs = len(shots) - len(shots) % longest
-            full = shots[:in_full_packs].reshape(-1, longest)
-            jobs = [full[part] for part in chunks(len(full), 1, PACKS_PER_JOB)]
-            for packs in [*jobs, shots[None, in_full_packs:]]:
-                if packs.size:
-                    packed = packed_circuit(self.source, circuit, int(label), packs.shape[1])
-                    # Aer derives nearby seeds within a job, so each job needs a fresh, wide one.
-                    outcomes[packs] = packed.run(angles[packs], seed=int(rng.integers(2**62)))
+        for label in np.bincount(labels).nonzero()[0].tolist():
+            for packs in _jobs((labels == label).nonzero()[0], longest):
+                packed = packed_circuit(self.source, circuit, label, packs.shape[1])
+                # Aer derives nearby seeds within a job, so each job needs a fresh, wide one.
+                seed = int(rng.integers(2**62))
+                outcomes[packs] = packed.run(angles.take(packs, axis=0), seed=seed)
         return outcomes
+
+
+def _jobs(shots: Array, longest: int) -> Iterator[Array]:
+    """`shots` as (packs, segments) of each job: the full packs, and then the rest."""
+    if in_full_packs := len(shots) - len(shots) % longest:
+        full = shots[:in_full_packs].reshape(-1, longest)
+        yield from (full[part] for part in chunks(len(full), 1, PACKS_PER_JOB))
+    if in_full_packs < len(shots):
+        yield shots[None, in_full_packs:]

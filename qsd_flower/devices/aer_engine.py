@@ -24,6 +24,7 @@ class PackedCircuit:
 
     def __init__(self, source: Source, circuit: Circuit, label: int, segments: int) -> None:
         self.bits = len(circuit.measured)
+        self.shifts = self.bits * np.arange(segments)
         self.assembled = packed = AerCircuit()
         packed.num_qubits, packed.num_memory = circuit.qubits, segments * self.bits
         packed.circ_id = 0
@@ -71,7 +72,7 @@ class PackedCircuit:
         if not output["success"]:
             raise QsdError(f"Aer failed: {output['status']}")
         words = [int(next(iter(result["data"]["counts"])), 16) for result in output["results"]]
-        return np.array(words)[:, None] >> (self.bits * np.arange(segments)) & (2**self.bits - 1)
+        return np.array(words)[:, None] >> self.shifts & (2**self.bits - 1)
 
 
 def _on_each(
