@@ -68,7 +68,7 @@ def duration(value: float) -> str:
 
 def ratio(baseline: float, ours: float) -> str:
     times = baseline / ours
-    digits = (times < 10) + (times < 2)
+    digits = 2 if times < 2 else int(times < 10)
     return f"{duration(baseline)} → {duration(ours)} (**{times:,.{digits}f}x**)"
 
 

@@ -226,6 +226,13 @@ def fit() -> Iterator[Row]:
     yield timed("Reading 10 million rows", seconds(partial(load_counts, file), 2))
 
 
+def features() -> Iterator[Row]:
+    """Each feature on a small and a large job, in Python, and the large one as a whole command."""
+    from features import features as rows
+
+    return rows(random_states, ensemble_file, counts_file, RNG)
+
+
 def seconds_per_round(*words: str) -> float:
     """Over five rounds after the first, which pays for start-up."""
     ends = []
@@ -268,10 +275,25 @@ def masks() -> Iterator[Row]:
     )
 
 
+def server() -> Iterator[Row]:
+    """`qsd-flower deploy server` behind nginx on loopback, with TLS, node keys and masks.
+
+    First two labs serve 50 runs, some of them large, interrupted or failing. Memory is resident,
+    over all of a party's processes. Then the labs are threads, on the server's own cores.
+    """
+    from server import server as rows
+
+    return rows()
+
+
 SECTIONS = {
     section.__name__: section
-    for section in (release, paper, script, scaling, sweeps, solve, objectives, fit, runtimes, masks)
+    for section in (
+        *(release, paper, script, scaling, sweeps, solve, objectives, fit, features),
+        *(runtimes, masks, server),
+    )
 }
+USUAL = [name for name in SECTIONS if name != "server"]  # which takes minutes by itself
 
 
 def table(name: str) -> str:
@@ -287,7 +309,7 @@ def table(name: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; all by default")
+    parser.add_argument("sections", nargs="*", help=f"server, or by default {', '.join(USUAL)}")
     parser.add_argument("--write", action="store_true", help="also into docs/performance.md")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - SECTIONS.keys():
@@ -295,7 +317,7 @@ def main() -> None:
     os.environ.update(FLWR_TELEMETRY_ENABLED="0", FLWR_DISABLE_UPDATE_CHECK="1")
     compileall.compile_dir(CHECKOUT / "qsd_flower", quiet=1)  # as an installation does
     print(machine := f"Measured on {hardware()}.")
-    for name in arguments.sections or SECTIONS:
+    for name in arguments.sections or USUAL:
         text = table(name)
         if arguments.write:
             page.write_section(name, text)
