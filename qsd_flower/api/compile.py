@@ -23,7 +23,7 @@ from qsd_flower.quantum.detector import best_reading
 from qsd_flower.quantum.embedding import embed
 from qsd_flower.quantum.export import CircuitFigures, make_export
 from qsd_flower.quantum.measurement import Measurement
-from qsd_flower.quantum.objectives.linear import MinError
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.objectives.objective import Objective, confusion_of, success_of
 from qsd_flower.quantum.optimum import made_positive, optimal_povm, success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
@@ -142,7 +142,7 @@ def _load(source: Any) -> tuple[Measurement, str, Array | None]:
 
 
 def _best_effects(objective: Objective, states: Array, priors: Array) -> Array:
-    if type(objective) is MinError:
+    if is_min_error(objective):
         return optimal_povm(made_positive(priors[:, None, None] * states)[0])
     return objective.solve(states, priors).effects
 
@@ -162,7 +162,7 @@ def _for_budget(
         if embed(effects).shape != effects.shape:
             raise InputError("the fit's own circuit is the one for a qudit's calibrated detector")
         options |= {"confusion": confusion, "ancillas": 0}
-    if confusion is not None and type(objective) is MinError:
+    if confusion is not None and is_min_error(objective):
         weighted = priors[:, None, None] * states
         reading = best_reading(made_positive(weighted)[0][None], effects[None], confusion)
         target = float(success_probability(reading.povms(len(effects))[0], weighted))
@@ -186,7 +186,7 @@ def _for_backend(
     weighted = priors[:, None, None] * states
     if made_positive(weighted)[1] > DEFAULT_LOSS:
         raise InputError("a backend's circuit needs whole states; measure the missing bases")
-    if type(objective) is not MinError:
+    if not is_min_error(objective):
         return compile_objective(
             backend, objective, states, priors, effects, max_cx=max_cx, progress=progress
         )
@@ -214,7 +214,7 @@ def _save(result: Compilation, out: str | Path) -> Path:
     from qsd_flower.reporting.plots.circuits import draw_circuits
 
     own, figures = result.measurement, {"success_probability": result.optimum}
-    if type(own.objective) is not MinError:
+    if not is_min_error(own.objective):
         assert own.states is not None and own.priors is not None
         success = float(success_of(confusion_of(own.effects, own.states), own.priors))
         figures = {"success_probability": success, "value": result.optimum}

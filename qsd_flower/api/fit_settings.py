@@ -15,10 +15,10 @@ from qsd_flower.errors import InputError
 from qsd_flower.federation.runtime import Runtime
 from qsd_flower.inference.aim import Aim, refuse_certainty
 from qsd_flower.inference.assessment import Priors
-from qsd_flower.inference.figures import is_min_error
 from qsd_flower.inference.plan import MAX_LABELS, MAX_LABS, distinct_labels
 from qsd_flower.inference.release import PrivateFit, SampleShots
 from qsd_flower.privacy.settings import Privacy
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.simulation.world import Seed
 
 KEYS = ("objective", "runtime", "seed", "clients", "privacy", "labels", "out")

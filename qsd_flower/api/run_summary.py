@@ -9,9 +9,9 @@ from qsd_flower.api.unlike_summary import unlike_summary
 from qsd_flower.federation.job import Job
 from qsd_flower.federation.schedule import Schedule
 from qsd_flower.inference.repeats import describe
-from qsd_flower.learning.losses import is_min_error
 from qsd_flower.quantum import bloch, reach
 from qsd_flower.quantum.ensemble import Ensemble
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.optimum import optimal_povm, success_probability
 from qsd_flower.simulation.evaluator import Measured, Trained
 from qsd_flower.simulation.figures import DISTANCE, SUCCESS

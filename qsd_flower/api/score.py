@@ -18,7 +18,7 @@ from qsd_flower.config.overrides import gather
 from qsd_flower.errors import InputError
 from qsd_flower.inference.assessment import Priors, resolve_priors, score_counts
 from qsd_flower.inference.counts import Counts
-from qsd_flower.inference.figures import Estimate, is_min_error
+from qsd_flower.inference.figures import Estimate
 from qsd_flower.inference.plan import Plan
 from qsd_flower.inference.readers.outcomes import LABELLED, holds_outcomes, read_outcomes
 from qsd_flower.inference.readers.tally import Table
@@ -27,7 +27,7 @@ from qsd_flower.inference.trials import Verdict, measured_success, verdict
 from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.quantum.export import CircuitFigures
 from qsd_flower.quantum.measurement import Measurement
-from qsd_flower.quantum.objectives.linear import MIN_ERROR
+from qsd_flower.quantum.objectives.linear import MIN_ERROR, is_min_error
 from qsd_flower.quantum.objectives.objective import Objective
 from qsd_flower.quantum.stored_objective import encode_objective
 from qsd_flower.store.summary import FORMAT_VERSION

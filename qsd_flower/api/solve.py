@@ -13,7 +13,7 @@ from qsd_flower.arrays import Array
 from qsd_flower.quantum import optimum
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.measurement import Measurement, read_measurement
-from qsd_flower.quantum.objectives.linear import MIN_ERROR, MinError
+from qsd_flower.quantum.objectives.linear import MIN_ERROR, is_min_error
 from qsd_flower.quantum.objectives.objective import Objective, confusion_of, success_of
 from qsd_flower.quantum.problems import Problem, Receiver, load_problem
 from qsd_flower.quantum.synthesis.candidate import Progress
@@ -158,7 +158,7 @@ def _solution(problem: Problem, objective: Objective) -> Solution:
         ensemble.labels, best.effects, priors=priors, states=states, objective=objective
     )
     value, bound = float(best.value), float(best.bound)
-    if type(objective) is not MinError:
+    if not is_min_error(objective):
         success = float(success_of(confusion_of(best.effects, states), priors))
         return Solution(ensemble, measurement, success, None, None, value, bound)
     weighted = ensemble.weighted

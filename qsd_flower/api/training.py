@@ -15,12 +15,12 @@ from qsd_flower.config.settings import RunSettings
 from qsd_flower.federation.job import Job
 from qsd_flower.federation.runtime import Labs
 from qsd_flower.inference.trials import measured_success
-from qsd_flower.learning.losses import is_min_error
 from qsd_flower.learning.margin import learned_circuit
 from qsd_flower.learning.methods.method import Arrays
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.export import Export, Origin, bare_export, make_export
 from qsd_flower.quantum.measurement import Measurement
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.objectives.objective import confusion_of, success_of
 from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate

@@ -6,8 +6,8 @@ import numpy as np
 
 from qsd_flower.federation.job import Job
 from qsd_flower.inference.repeats import describe
-from qsd_flower.learning.losses import is_min_error
 from qsd_flower.quantum.ensemble import Ensemble
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.optimum import optimal_povm, success_probability
 from qsd_flower.simulation.figures import BESIDE
 from qsd_flower.simulation.world import UnlikeLabs

@@ -12,7 +12,6 @@ from qsd_flower.devices.device import Device, SimulatedDevice
 from qsd_flower.errors import InputError
 from qsd_flower.federation.order import Patience, Share, Train
 from qsd_flower.federation.trial import TestShots
-from qsd_flower.learning.losses import is_min_error
 from qsd_flower.learning.methods.descent import AUTO, Descent
 from qsd_flower.learning.methods.method import Method, Task
 from qsd_flower.learning.protocol import Clients, Protocol
@@ -21,7 +20,7 @@ from qsd_flower.quantum.ansatz import Ansatz
 from qsd_flower.quantum.embedding import qubits_for
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.noise import Depolarizing, noise_of_clients
-from qsd_flower.quantum.objectives.linear import MIN_ERROR
+from qsd_flower.quantum.objectives.linear import MIN_ERROR, is_min_error
 from qsd_flower.quantum.objectives.objective import Objective
 from qsd_flower.quantum.problems import Declaration, Problem, Receiver
 from qsd_flower.simulation.dataset import IMBALANCED, Dataset

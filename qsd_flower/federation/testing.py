@@ -22,9 +22,9 @@ from qsd_flower.federation.trial import (
 )
 from qsd_flower.federation.wire import pack
 from qsd_flower.inference.trials import measured_success
-from qsd_flower.learning.losses import is_min_error
 from qsd_flower.learning.methods.method import Arrays, Learned
 from qsd_flower.privacy.fixed_point import exact_total
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.simulation.evaluator import Measured, Trained
 from qsd_flower.simulation.figures import measured_figures
 

@@ -8,10 +8,11 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.inference.assessment import Assessment
-from qsd_flower.inference.figures import Estimate, is_min_error
+from qsd_flower.inference.figures import Estimate
 from qsd_flower.inference.holdout import estimate
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.embedding import embed
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.objectives.objective import confusion_of, success_of
 from qsd_flower.quantum.optimum import made_positive, success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress

@@ -10,7 +10,7 @@ import numpy as np
 
 from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.quantum.objectives.confidence import MaxConfidence
-from qsd_flower.quantum.objectives.linear import MinError
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.objectives.minimax import Minimax
 from qsd_flower.quantum.objectives.objective import Objective, right_answers
 
@@ -167,7 +167,3 @@ def _confidence(_: MaxConfidence, evidence: Evidence, priors: Array, success: Fi
             rare.append(label)
     value, low, high = (priors @ each).tolist()
     return Figure(value, (low, high), value), tuple(rare)
-
-
-def is_min_error(objective: Objective) -> bool:
-    return type(objective) is MinError

@@ -9,10 +9,10 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
-from qsd_flower.inference.figures import Evidence, LimitCheck, check_limit, is_min_error
+from qsd_flower.inference.figures import Evidence, LimitCheck, check_limit
 from qsd_flower.inference.support import Frame, best_supported_povm, solver_gap, supported
 from qsd_flower.quantum.objectives.confidence import MaxConfidence
-from qsd_flower.quantum.objectives.linear import Linear
+from qsd_flower.quantum.objectives.linear import Linear, is_min_error
 from qsd_flower.quantum.objectives.objective import Objective
 
 T = TypeVar("T")

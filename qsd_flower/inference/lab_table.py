@@ -15,7 +15,6 @@ from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.detection import mean_confusion
 from qsd_flower.inference.disagreement import Disagreement, find_disagreements
 from qsd_flower.inference.estimation import cross_validation_states
-from qsd_flower.inference.figures import is_min_error
 from qsd_flower.inference.fitting import Undetermined, solve_on_estimates
 from qsd_flower.inference.holdout import HeldOut, estimate, share_of
 from qsd_flower.inference.plan import Plan
@@ -24,6 +23,7 @@ from qsd_flower.inference.shrinkage import shrink
 from qsd_flower.inference.sums import Sum, pool_of
 from qsd_flower.inference.support import Frame
 from qsd_flower.quantum.designs import Design
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.objectives.objective import confusion_of
 
 ROUNDING = 1e-6  # what a sum in fixed point may leave of a fractional count

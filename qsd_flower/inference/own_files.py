@@ -8,12 +8,12 @@ from qsd_flower.inference.assessment import Assessment, Priors, assess, resolve_
 from qsd_flower.inference.checks import check_states, check_tables
 from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.disagreement import find_disagreements
-from qsd_flower.inference.figures import is_min_error
 from qsd_flower.inference.lab_table import LabResult, Member, assess_lab
 from qsd_flower.inference.plan import Plan, agree
 from qsd_flower.inference.pooling import pool_labs
 from qsd_flower.inference.release import PrivateFit, noisy_reply, over_public_labels
 from qsd_flower.inference.sums import Sum, add, group_labs
+from qsd_flower.quantum.objectives.linear import is_min_error
 
 
 def add_counts(

@@ -7,9 +7,10 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from qsd_flower.components import Spec
-from qsd_flower.inference.figures import Estimate, LimitCheck, is_min_error
+from qsd_flower.inference.figures import Estimate, LimitCheck
 from qsd_flower.inference.lab_table import LabAssessment
 from qsd_flower.inference.trials import Verdict
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.objectives.objective import Objective
 
 

@@ -3,12 +3,8 @@
 import numpy as np
 
 from qsd_flower.arrays import Array
-from qsd_flower.quantum.objectives.linear import Linear, MinError
+from qsd_flower.quantum.objectives.linear import Linear
 from qsd_flower.quantum.objectives.objective import Objective
-
-
-def is_min_error(objective: Objective) -> bool:
-    return type(objective) is MinError
 
 
 def losses(objective: Objective, classes: int) -> Array:

@@ -9,7 +9,7 @@ from qsd_flower.arrays import Array
 from qsd_flower.components import CONF, Spec, build, convert
 from qsd_flower.errors import InputError
 from qsd_flower.files import read_document
-from qsd_flower.quantum.objectives.linear import MIN_ERROR, MinError
+from qsd_flower.quantum.objectives.linear import MIN_ERROR, is_min_error
 from qsd_flower.quantum.objectives.objective import Objective
 
 
@@ -32,7 +32,7 @@ class Unloaded(Objective):
 
 
 def encode_objective(objective: Objective) -> Spec:
-    if type(objective) is MinError:
+    if is_min_error(objective):
         return {"name": MIN_ERROR.name}
     if isinstance(objective, Unloaded):
         return {**objective.settings, "name": objective.name, "custom": True}

@@ -6,11 +6,11 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.errors import QsdError
 from qsd_flower.learning.batch import class_counts
-from qsd_flower.learning.losses import is_min_error
 from qsd_flower.learning.methods.method import Arrays, Learned
 from qsd_flower.learning.protocol import Protocol
 from qsd_flower.quantum import bloch
 from qsd_flower.quantum.circuit import Circuit
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.simulation.figures import BESIDE, DISTANCE, SUCCESS
 from qsd_flower.simulation.labels import Datasets
 from qsd_flower.simulation.readout import circuit_for

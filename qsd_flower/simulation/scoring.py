@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from qsd_flower.arrays import Array, chunks
-from qsd_flower.learning.losses import is_min_error
 from qsd_flower.learning.methods.method import Arrays, Learned, Task
 from qsd_flower.quantum import bloch
 from qsd_flower.quantum.ensemble import Ensemble
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.objectives.minimax import Minimax
 from qsd_flower.quantum.objectives.objective import Objective, confusion_of, success_of
 from qsd_flower.quantum.optimum import success_probability

@@ -10,10 +10,10 @@ from qsd_flower.errors import InputError
 from qsd_flower.learning.aggregation import where_present
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.gradients import GRADIENTS, Sample
-from qsd_flower.learning.losses import is_min_error, losses
+from qsd_flower.learning.losses import losses
 from qsd_flower.learning.methods.method import Arrays, Format, Method, Replies, Shots, State, Task
 from qsd_flower.learning.optimizers import MOMENTS, OPTIMIZERS
-from qsd_flower.quantum.objectives.linear import Linear
+from qsd_flower.quantum.objectives.linear import Linear, is_min_error
 
 AUTO = "auto"  # a job replaces it by the gradient that suits its problem
 

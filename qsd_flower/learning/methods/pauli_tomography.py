@@ -7,7 +7,7 @@ import numpy as np
 from qsd_flower.arrays import Array, chunks, keyed_rng
 from qsd_flower.inference.estimation import estimate_states
 from qsd_flower.learning.batch import Batch
-from qsd_flower.learning.losses import is_min_error, rewarded_states
+from qsd_flower.learning.losses import rewarded_states
 from qsd_flower.learning.margin import cautious_effects
 from qsd_flower.learning.methods.counting import Counting
 from qsd_flower.learning.methods.descent import random_angles
@@ -24,6 +24,7 @@ from qsd_flower.learning.methods.noisy_states import states_from_noisy
 from qsd_flower.learning.methods.pauli_doubt import PauliDoubt
 from qsd_flower.quantum import reach
 from qsd_flower.quantum.circuit import Circuit, Gate
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.optimum import optimal_povm
 
 # (RZ angle, RY angle) that turn the +1 eigenstate of X, Y and Z into |0⟩.

@@ -119,3 +119,7 @@ class Costs(Linear):
 
 
 MIN_ERROR = MinError(name="min_error")
+
+
+def is_min_error(objective: Objective) -> bool:
+    return type(objective) is MinError

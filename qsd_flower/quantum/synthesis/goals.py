@@ -12,7 +12,7 @@ from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.errors import InputError
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.embedding import qubits_for
-from qsd_flower.quantum.objectives.linear import Linear, MinError
+from qsd_flower.quantum.objectives.linear import Linear, is_min_error
 from qsd_flower.quantum.objectives.objective import Objective, confusion_of, success_of
 from qsd_flower.quantum.optimum import nearest_isometry
 from qsd_flower.quantum.synthesis.candidate import Candidate
@@ -38,7 +38,7 @@ def circuits_for(
 
     Each has its `merit`, unless the objective is minimum error, which alone takes a `target`.
     """
-    if type(objective) is MinError:
+    if is_min_error(objective):
         return shortest_circuits(priors[:, None, None] * states, effects, **options)
     options.pop("target", None)
     loss = max(options.pop("loss", DEFAULT_LOSS), LEAST_LOSS)
