@@ -114,7 +114,7 @@ def compile(arguments: Namespace) -> int:
 
 def classify(arguments: Namespace) -> int:
     from qsd_flower.api.classify import classified_rows
-    from qsd_flower.store.tables import encode_table
+    from qsd_flower.files import encode_table
 
     print(encode_table(classified_rows(arguments.measurement, arguments.shots)).decode(), end="")
     return 0

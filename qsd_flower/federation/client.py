@@ -22,7 +22,8 @@ from qsd_flower.learning.batch import Batch, Measure, measuring
 from qsd_flower.learning.bill import MANY_JOBS, bill_for
 from qsd_flower.learning.methods.method import Arrays
 from qsd_flower.learning.protocol import Protocol, steps_in_round
-from qsd_flower.privacy.noise import Noise, check_sampler
+from qsd_flower.privacy.noise import Noise
+from qsd_flower.privacy.samplers import check_sampler
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,9 @@ from qsd_flower.federation.fit_messages import ROW, TERMS, AddCounts, Review, re
 from qsd_flower.federation.messages import CONFIG, COUNTS
 from qsd_flower.federation.order import Collect, Collected, Emit, Notice
 from qsd_flower.federation.replies import Inbox, checked_arrays
-from qsd_flower.federation.roster import Roster, lab_names
+from qsd_flower.federation.roster import Roster
 from qsd_flower.federation.summing import Adder
+from qsd_flower.federation.waiting import lab_names
 from qsd_flower.federation.wire import pack, unpack
 from qsd_flower.inference.assessment import assess_and_check, resolve_priors
 from qsd_flower.inference.lab_table import LabAssessment

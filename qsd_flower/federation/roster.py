@@ -18,8 +18,6 @@ from qsd_flower.federation.waiting import PatientGrid, lab_names
 from qsd_flower.federation.wire import unpack
 from qsd_flower.privacy.member import Terms
 
-__all__ = ["DISMISSAL", "Roster", "lab_names"]
-
 POLL_SECONDS = 0.1
 DISMISSAL = f"{MessageType.QUERY}.dismissal"
 DISMISSAL_SECONDS = 10

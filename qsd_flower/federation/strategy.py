@@ -17,9 +17,10 @@ from qsd_flower.federation.messages import ARRAYS, CONFIG, MEMORY, SAMPLES, brie
 from qsd_flower.federation.notices import REAL_SHOTS_BEGIN
 from qsd_flower.federation.order import Notice, Train
 from qsd_flower.federation.replies import SHOTS, Inbox, RoundReply, read_round
-from qsd_flower.federation.roster import Roster, lab_names
+from qsd_flower.federation.roster import Roster
 from qsd_flower.federation.schedule import Schedule, enough
 from qsd_flower.federation.summing import Adder
+from qsd_flower.federation.waiting import lab_names
 from qsd_flower.federation.wire import from_record, pack, to_record
 from qsd_flower.learning.methods.method import Arrays, Format, Learned, Replies
 from qsd_flower.learning.protocol import steps_in_round

@@ -13,7 +13,8 @@ from qsd_flower.errors import FederationError
 from qsd_flower.federation.messages import ARRAYS, CONFIG, MASKS, MEMORY, topic_of
 from qsd_flower.federation.order import Patience
 from qsd_flower.federation.replies import Inbox
-from qsd_flower.federation.roster import Roster, lab_names
+from qsd_flower.federation.roster import Roster
+from qsd_flower.federation.waiting import lab_names
 from qsd_flower.federation.wire import from_record, pack, unpack
 from qsd_flower.learning.methods.method import Arrays
 from qsd_flower.privacy import fixed_point, masks

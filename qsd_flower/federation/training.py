@@ -10,10 +10,11 @@ from flwr.serverapp import Grid
 from qsd_flower.federation.checkpoint import Checkpoint, Knowledge, Progress
 from qsd_flower.federation.flower_internals import get_flwr_home
 from qsd_flower.federation.order import Emit, Notice, Train
-from qsd_flower.federation.roster import Roster, lab_names
+from qsd_flower.federation.roster import Roster
 from qsd_flower.federation.schedule import enough
 from qsd_flower.federation.strategy import MeasurementFedAvg
 from qsd_flower.federation.testing import measure_success
+from qsd_flower.federation.waiting import lab_names
 from qsd_flower.federation.wire import pack
 from qsd_flower.learning.methods.method import Arrays, Learned
 from qsd_flower.simulation.evaluator import Evaluator, Trained

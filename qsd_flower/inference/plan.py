@@ -9,7 +9,6 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
-from qsd_flower.inference import apparatus
 from qsd_flower.inference.apparatus import MAX_DIMENSION, Apparatus, check_readout, describe
 from qsd_flower.quantum.designs import Design
 
@@ -17,7 +16,6 @@ MAX_QUBITS = 6
 MAX_LABELS = 64
 MAX_LABS = 1000
 MAX_CELLS = 1 << 23  # labels times rows, over all labs
-SHORTEST_EXPOSURE = apparatus.SHORTEST_EXPOSURE
 FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 Dimension = Annotated[int, msgspec.Meta(ge=2, le=MAX_DIMENSION)]

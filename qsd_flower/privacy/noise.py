@@ -10,10 +10,7 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.privacy import samplers
-from qsd_flower.privacy.samplers import check_sampler
 from qsd_flower.privacy.settings import Privacy
-
-__all__ = ["Noise", "Sensitivity", "Spent", "calibrate", "check_sampler"]
 
 MARGIN = 1 + 1e-12  # on a scale, so that rounding never leaves it too small
 NARROWEST = 0.5  # the least scale for which the bound on a sum of discrete Gaussians holds

@@ -11,7 +11,7 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.inference.repeats import mean_interval
-from qsd_flower.store.history import DISTANCE, SUCCESS
+from qsd_flower.simulation.figures import DISTANCE, SUCCESS
 from qsd_flower.store.results import read_stored
 from qsd_flower.store.sweep_columns import follows
 from qsd_flower.store.sweep_index import Row, SweepIndex, job_folder

@@ -10,14 +10,13 @@ import msgspec
 
 from qsd_flower.components import convert
 from qsd_flower.errors import InputError
-from qsd_flower.files import write_json
+from qsd_flower.files import encode_table, write_json
 from qsd_flower.store.experiment import Case, Experiment
 from qsd_flower.store.folders import refuse_to_overwrite
 from qsd_flower.store.ownership import adopt, publish
 from qsd_flower.store.results import RunResult, load_run, read_stored
 from qsd_flower.store.summary import FORMAT_VERSION
 from qsd_flower.store.sweep_index import job_folder
-from qsd_flower.store.tables import encode_table
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from qsd_flower.errors import InputError
-from qsd_flower.files import read_document
+from qsd_flower.files import encode_table, read_document
 from qsd_flower.quantum.measurement import Measurement, read_measurement
 from qsd_flower.store.adoption import adopt_results
 from qsd_flower.store.ownership import publish, published
 from qsd_flower.store.summary import FORMAT_VERSION
-from qsd_flower.store.tables import encode_table
 
 if TYPE_CHECKING:
     import pandas as pd

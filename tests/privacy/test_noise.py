@@ -6,7 +6,8 @@ from scipy import stats
 
 from qsd_flower.errors import Refusal
 from qsd_flower.privacy import samplers
-from qsd_flower.privacy.noise import Sensitivity, Spent, calibrate, check_sampler, gaussian, laplace
+from qsd_flower.privacy.noise import Sensitivity, Spent, calibrate, gaussian, laplace
+from qsd_flower.privacy.samplers import check_sampler
 from qsd_flower.privacy.settings import Privacy
 
 VALUES = np.arange(-400, 401)

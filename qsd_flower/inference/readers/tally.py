@@ -8,8 +8,9 @@ from math import prod
 import numpy as np
 
 from qsd_flower.errors import InputError
+from qsd_flower.inference.apparatus import SHORTEST_EXPOSURE
 from qsd_flower.inference.counts import Counts
-from qsd_flower.inference.plan import MAX_LABELS, SHORTEST_EXPOSURE, distinct_labels
+from qsd_flower.inference.plan import MAX_LABELS, distinct_labels
 from qsd_flower.inference.readers.assembly import design_of_bases, design_of_projectors, sides_of
 from qsd_flower.inference.readers.notation import OPEN_Z, Notation, outcome_rule
 from qsd_flower.inference.readers.numerals import READINGS, Mark, choose_reading

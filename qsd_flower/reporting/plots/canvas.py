@@ -13,7 +13,6 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from qsd_flower.reporting.words import short as short
 from qsd_flower.store.ownership import publish
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.

@@ -15,7 +15,7 @@ from qsd_flower.reporting.plots.canvas import (
     spans_decades,
 )
 from qsd_flower.reporting.words import label
-from qsd_flower.store.history import DISTANCE, SUCCESS
+from qsd_flower.simulation.figures import DISTANCE, SUCCESS
 from qsd_flower.store.results import with_value
 from qsd_flower.store.tables import read_numbers
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from qsd_flower.quantum.ensemble import decode_entries
-from qsd_flower.reporting.plots.canvas import canvas, short
+from qsd_flower.reporting.plots.canvas import canvas
+from qsd_flower.reporting.words import short
 
 
 def draw_confusion(summary: dict[str, Any], path: Path) -> Path:

@@ -20,7 +20,7 @@ from qsd_flower.reporting.plots.canvas import (
 from qsd_flower.reporting.plots.convergence import EXCESS, draw_bound, draw_curve, read_curves
 from qsd_flower.reporting.plots.panels import Layout, Row
 from qsd_flower.reporting.words import SELF_EXPLAINING, label, short
-from qsd_flower.store.history import DISTANCE, SUCCESS
+from qsd_flower.simulation.figures import DISTANCE, SUCCESS
 from qsd_flower.store.results import read_stored
 from qsd_flower.store.tables import read_numbers
 
