@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from qsd_flower.api.training import LABS, WRITING, OnRound, train_and_store
+from qsd_flower.api.training import WRITING, OnRound, train_and_store
 from qsd_flower.config.keywords import DEFAULT, Fields, collects_settings
 from qsd_flower.config.overrides import gather
 from qsd_flower.config.settings import RunSettings, resolve
@@ -22,6 +22,7 @@ from qsd_flower.store.folders import (
     refuse_to_overwrite,
 )
 from qsd_flower.store.identity import Identities, seal
+from qsd_flower.store.lab_folders import LABS
 from qsd_flower.store.receipts import inputs_digest, is_stored, write_receipt
 
 if TYPE_CHECKING:

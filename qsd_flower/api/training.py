@@ -29,10 +29,10 @@ from qsd_flower.quantum.synthesis.shortest import dilate
 from qsd_flower.simulation.evaluator import Scores, Trained
 from qsd_flower.simulation.world import weights_of_labs
 from qsd_flower.store.history import History
+from qsd_flower.store.lab_folders import LABS
 from qsd_flower.store.tables import write_table
 
 WRITING = "writing"  # in a checkpoint, once the result files in its folder are ours
-LABS = "labs"  # the folder of personal measurements
 OnRound = Callable[[dict[str, Any]], None]
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from qsd_flower.arrays import Array, chunks, dagger
 from qsd_flower.errors import InputError
 from qsd_flower.quantum.designs import NUMBERS_AT_ONCE, Design, pauli_bases, projector_rows
+from qsd_flower.quantum.ensemble import MAX_DIMENSION
 from qsd_flower.quantum.products import Products
 
-MAX_DIMENSION = 64
 MAX_EFFECTS = 1 << 18
 MAX_ENTRIES = 65 * 64**3  # of effects that are held as matrices: 65 bases in dimension 64
 SHORTEST_EXPOSURE = 1e-6  # against a label's longest

@@ -9,8 +9,9 @@ import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
-from qsd_flower.inference.apparatus import MAX_DIMENSION, Apparatus, check_readout, describe
+from qsd_flower.inference.apparatus import Apparatus, check_readout, describe
 from qsd_flower.quantum.designs import Design
+from qsd_flower.quantum.ensemble import MAX_DIMENSION
 
 MAX_QUBITS = 6
 MAX_LABELS = 64

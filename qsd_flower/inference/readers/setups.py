@@ -17,10 +17,10 @@ from qsd_flower.files import lower_keys, read_document
 from qsd_flower.inference.readers.cells import visible
 from qsd_flower.inference.readers.parts import Part, numerals, projector
 from qsd_flower.quantum.ensemble import MAX_DIMENSION, ROUNDING, decode_entries
+from qsd_flower.quantum.ensemble_input import NOTES
 from qsd_flower.quantum.plates import Plates
 
 KEYS = ("bases", "projectors", "readout", "plates", "dimension", "subsystems")
-NOTES = ("name", "description", "comment")
 MAX_ENTRIES = 1 << 25  # in all of a setup's effects, and in a design's
 Side = Annotated[int, Meta(ge=2, le=MAX_DIMENSION)]
 SetupSource = str | Path | Mapping[str, Any]
