@@ -170,7 +170,7 @@ def deploy(arguments: Namespace) -> int:
         write_federation(arguments.folder, **options)
         print(f"Wrote a federation of {arguments.labs} labs to {arguments.folder}")
     elif arguments.step == "fingerprint":
-        from qsd_flower.federation.policy import read_policy
+        from qsd_flower.federation.policy_file import read_policy
         from qsd_flower.privacy.identity import lasting_fingerprint
 
         policy = read_policy(arguments.folder / "node.toml")

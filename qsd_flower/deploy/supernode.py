@@ -10,7 +10,7 @@ import msgspec
 
 from qsd_flower.deploy.processes import child, die_with_parent
 from qsd_flower.errors import one_line
-from qsd_flower.federation.policy import read_policy
+from qsd_flower.federation.policy_file import read_policy
 from qsd_flower.files import read_text
 
 RETRY_SECONDS = 2

@@ -18,7 +18,8 @@ from qsd_flower.federation.messages import (
     CONFIG,
     MASKS,
 )
-from qsd_flower.federation.policy import LabPolicy, make_policy
+from qsd_flower.federation.policy import LabPolicy
+from qsd_flower.federation.policy_file import make_policy
 from qsd_flower.federation.wire import unpack
 from qsd_flower.learning.protocol import Protocol
 

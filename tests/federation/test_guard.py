@@ -11,7 +11,7 @@ from flwr.app import ConfigRecord, Error, Message, RecordDict
 from qsd_flower.cli.main import main
 from qsd_flower.errors import FederationError, InputError, Refusal
 from qsd_flower.federation.grids import InProcessGrid
-from qsd_flower.federation.policy import make_policy
+from qsd_flower.federation.policy_file import make_policy
 from qsd_flower.federation.server_app import serve
 from qsd_flower.federation.wire import pack, unpack
 from qsd_flower.learning.methods.personal import Personal

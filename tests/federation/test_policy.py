@@ -19,7 +19,7 @@ from qsd_flower.federation.client import LabClient
 from qsd_flower.federation.grids import InProcessGrid
 from qsd_flower.federation.messages import Briefing, briefing_for
 from qsd_flower.federation.node import guarded_app
-from qsd_flower.federation.policy import make_policy, read_policy
+from qsd_flower.federation.policy_file import make_policy, read_policy
 from qsd_flower.federation.training import train
 from qsd_flower.federation.wire import pack, unpack
 from qsd_flower.learning.methods.fedavg import AngleAveraging
