@@ -25,7 +25,7 @@ from qsd_flower.quantum.export import CircuitFigures, make_export
 from qsd_flower.quantum.measurement import Measurement
 from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.objectives.objective import Objective, confusion_of, success_of
-from qsd_flower.quantum.optimum import made_positive, optimal_povm, success_probability
+from qsd_flower.quantum.optimum import made_positive, success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
 from qsd_flower.quantum.synthesis.goals import circuits_for
 from qsd_flower.quantum.synthesis.search import DEFAULT_LOSS
@@ -88,7 +88,7 @@ def compile(
     assert priors is not None and states is not None
     goal, _ = read_words(words, objective, config_dir, measurement.objective)
     goal.check(len(priors))
-    effects = _best_effects(goal, states, priors)
+    effects = goal.solve(states, priors).effects
     if backend is None:
         found = _for_budget(goal, states, priors, effects, confusion, loss, max_cx, progress)
         chosen = found[-1]
@@ -139,12 +139,6 @@ def _load(source: Any) -> tuple[Measurement, str, Array | None]:
         basis += ", with 0 for what was not measured"
     detector = summary.get("detector")
     return measurement, basis, np.array(detector["readout"]) if detector else None
-
-
-def _best_effects(objective: Objective, states: Array, priors: Array) -> Array:
-    if is_min_error(objective):
-        return optimal_povm(made_positive(priors[:, None, None] * states)[0])
-    return objective.solve(states, priors).effects
 
 
 def _for_budget(
