@@ -27,6 +27,13 @@ def span_of(weighted: Array) -> Array:
     return vectors[:, values > NO_WEIGHT]
 
 
+def rank_one_parts(povm: Array, negligible: float) -> tuple[Array, Array]:
+    """A row ⟨v| for each part |v⟩⟨v| of the elements of `povm` (classes, d, d), and its answer."""
+    values, vectors = np.linalg.eigh(povm)
+    answers, parts = np.nonzero(values > negligible)
+    return np.sqrt(values[answers, parts, None]) * vectors[answers, :, parts].conj(), answers
+
+
 def dilation_of(weighted: Array, povm: Array, outcomes: int | None = None) -> Dilation:
     """Naimark's: each rank-one part of `povm` (classes, r, r) gets an outcome.
 

@@ -16,7 +16,7 @@ from qsd_flower.quantum.objectives.linear import Linear, is_min_error
 from qsd_flower.quantum.objectives.objective import Objective, confusion_of, success_of
 from qsd_flower.quantum.optimum import nearest_isometry
 from qsd_flower.quantum.synthesis.candidate import Candidate
-from qsd_flower.quantum.synthesis.dilation import NO_PART, Dilation, restricted
+from qsd_flower.quantum.synthesis.dilation import NO_PART, Dilation, rank_one_parts, restricted
 from qsd_flower.quantum.synthesis.exact import span_circuit
 from qsd_flower.quantum.synthesis.ladder import Ladders, from_circuit, to_circuit, turn
 from qsd_flower.quantum.synthesis.merit import Judge
@@ -197,7 +197,5 @@ class Contest:
         return pairs.reshape(-1, 2)[(pairs.reshape(-1, 2) < qubits).all(axis=1)]
 
     def _dilation(self, negligible: float) -> Dilation:
-        values, vectors = np.linalg.eigh(restricted(self.effects, self.basis))
-        answers, parts = np.nonzero(values > negligible)
-        rows = np.sqrt(values[answers, parts, None]) * vectors[answers, :, parts].conj()
+        rows, answers = rank_one_parts(restricted(self.effects, self.basis), negligible)
         return Dilation(nearest_isometry(rows), answers, np.nan)

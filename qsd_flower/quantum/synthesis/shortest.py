@@ -3,12 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from qsd_flower.arrays import Array
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.optimum import made_positive
 from qsd_flower.quantum.synthesis.candidate import Candidate
+from qsd_flower.quantum.synthesis.dilation import rank_one_parts
 from qsd_flower.quantum.synthesis.exact import isometry_circuit
 from qsd_flower.quantum.synthesis.search import search
 
@@ -30,7 +29,4 @@ def dilate(povm: Array) -> Circuit:
     Each rank-one part |v⟩⟨v| of an element gets its own outcome, so the rows ⟨v| form the
     isometry, and a projective measurement needs no ancilla.
     """
-    values, vectors = np.linalg.eigh(povm)
-    answers, parts = np.nonzero(values > NEGLIGIBLE_WEIGHT)
-    rows = np.sqrt(values[answers, parts, None]) * vectors[answers, :, parts].conj()
-    return isometry_circuit(rows, answers)
+    return isometry_circuit(*rank_one_parts(povm, NEGLIGIBLE_WEIGHT))
