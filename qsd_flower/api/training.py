@@ -20,11 +20,10 @@ from qsd_flower.learning.methods.method import Arrays
 from qsd_flower.quantum.circuit import Circuit
 from qsd_flower.quantum.export import Export, Origin, bare_export, make_export
 from qsd_flower.quantum.measurement import Measurement
-from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.objectives.objective import confusion_of, success_of
 from qsd_flower.quantum.optimum import success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate
-from qsd_flower.quantum.synthesis.merit import Judge, Merit
+from qsd_flower.quantum.synthesis.merit import merit_of
 from qsd_flower.quantum.synthesis.shortest import dilate
 from qsd_flower.simulation.evaluator import Scores, Trained
 from qsd_flower.simulation.world import weights_of_labs
@@ -128,11 +127,6 @@ def _personal(job: Job, own: Arrays, priors: Array | None) -> Measurement:
     return Measurement.of(labels, effects, built=bare_export(circuit, labels), **known)
 
 
-def _merit(job: Job, confusion: Array) -> Merit | None:
-    judge = Judge(job.task.objective, job.declaration.priors)
-    return None if is_min_error(judge.objective) else judge.merit(confusion)
-
-
 def _exact_export(job: Job, result: Trained, circuit: Circuit, origin: Origin) -> Export:
     weights = weights_of_labs(job.protocol, result.scored_lab)
     truth = job.world.scored_ensemble(job.declaration.labels, weights)
@@ -146,7 +140,9 @@ def _exact_export(job: Job, result: Trained, circuit: Circuit, origin: Origin) -
         confusion = confusion_of(povm, truth.states)
         success = success_probability(povm[: job.classes], truth.weighted)
         candidate = Candidate(circuit, float(success))
-    candidate = replace(candidate, merit=_merit(job, confusion))
+    candidate = replace(
+        candidate, merit=merit_of(job.task.objective, job.declaration.priors, confusion)
+    )
     return make_export(candidate, truth.labels, truth.states, origin=origin)
 
 
@@ -157,12 +153,9 @@ def _measured_export(job: Job, result: Trained, circuit: Circuit, origin: Origin
     answers = counts @ np.eye(job.task.answers)[list(circuit.answers)]
     estimate = measured_success(answers, job.declaration.priors)
     chances = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
-    candidate = Candidate(
-        circuit, estimate.success, chances=chances, merit=_merit(job, estimate.confusion)
-    )
-    export = make_export(
-        candidate, labels, np.empty(0), origin=origin
-    )  # the chances need no states
+    merit = merit_of(job.task.objective, job.declaration.priors, estimate.confusion)
+    candidate = Candidate(circuit, estimate.success, chances=chances, merit=merit)
+    export = make_export(candidate, labels, np.empty(0), origin=origin)  # chances need no states
     assert export.figures
     export.figures.ci95 = estimate.ci95
     return export

@@ -18,7 +18,7 @@ from qsd_flower.quantum.optimum import made_positive, success_probability
 from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
 from qsd_flower.quantum.synthesis.exact import isometry_circuit
 from qsd_flower.quantum.synthesis.goals import circuits_for
-from qsd_flower.quantum.synthesis.merit import Judge
+from qsd_flower.quantum.synthesis.merit import merit_of
 from qsd_flower.quantum.synthesis.search import DEFAULT_LOSS, refit
 from qsd_flower.quantum.synthesis.shortest import dilate, shortest_circuits
 
@@ -106,7 +106,7 @@ def _rated(
     )
     effects = circuit.answer_effects(answers, size, assessment.confusion)
     confusion = confusion_of(effects, assessment.cross.frame.known_part(assessment.states))
-    merit = None if is_min_error(asked) else Judge(asked, priors).merit(confusion)
+    merit = merit_of(asked, priors, confusion)
     success = float(success_of(confusion, priors))
     return FittedCircuit(Candidate(circuit, success, searched, merit=merit), held_out)
 

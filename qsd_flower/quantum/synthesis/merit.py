@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from qsd_flower.arrays import Array
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.objectives.minimax import Minimax
 from qsd_flower.quantum.objectives.objective import Limit, Objective
 
@@ -91,6 +92,11 @@ class Judge:
         """An outcome that no state gives is inconclusive, if there is such an answer."""
         unused = (abs(chances).max(axis=0) < UNUSED) & self.objective.has_inconclusive
         return np.where(unused, len(self.priors), answers)
+
+
+def merit_of(objective: Objective, priors: Array, confusion: Array) -> Merit | None:
+    """None for minimum error, where the success says it all."""
+    return None if is_min_error(objective) else Judge(objective, priors).merit(confusion)
 
 
 @singledispatch
