@@ -42,7 +42,7 @@ def objective_summary(
         notes.append("The Helstrom axis is for the declared priors, which this objective ignores.")
     if limit := objective.limit_for(job.declaration.priors):
         reached = _statistics(LIMITED, history, result)
-        within = (scores[LIMITED][-1] <= limit.most + ROUNDING).mean() if reached else None
+        within = limit.admits(scores[LIMITED][-1]).mean() if reached else None
         summary["limit"] = {
             "title": limit.title,
             "most": limit.most,
@@ -50,7 +50,7 @@ def objective_summary(
             "ci95": reached["ci95"] and np.clip(reached["ci95"], 0, 1).tolist()
             if reached
             else None,
-            "holds": reached["mean"] <= limit.most + ROUNDING if reached else None,
+            "holds": bool(limit.admits(reached["mean"])) if reached else None,
             "share_within": None if within is None else float(within),
         }
         notes.append("The learner leaves a margin below the limit; more shots narrow it.")

@@ -87,7 +87,7 @@ def check_limit(evidence: Evidence, objective: Objective, priors: Array) -> Limi
     if (limit := objective.limit_for(priors)) is None:
         return None
     own = evidence.figure(with_answers(limit.weights, evidence.confusion.shape[1]), better=-1)
-    low, high = (end <= limit.most + ROUNDING for end in own.ci95)
+    low, high = limit.admits(np.array(own.ci95)).tolist()
     return LimitCheck(limit.title, limit.most, own.value, own.ci95, high if low == high else None)
 
 

@@ -13,6 +13,8 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.components import Component
 
+LIMIT_ROUNDING = 1e-9  # by which a limit may be exceeded
+
 
 @dataclass(frozen=True, eq=False)
 class Optimum:
@@ -42,6 +44,9 @@ class Limit:
 
     def of(self, confusion: Array) -> Array:
         return (self.weights * confusion).sum(axis=(-1, -2))
+
+    def admits(self, figure: Array | float) -> Array:
+        return np.less_equal(figure, self.most + LIMIT_ROUNDING)
 
 
 class Objective(Component):

@@ -9,9 +9,8 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.objectives.minimax import Minimax
-from qsd_flower.quantum.objectives.objective import Limit, Objective
+from qsd_flower.quantum.objectives.objective import LIMIT_ROUNDING, Limit, Objective
 
-ROUNDING = 1e-9  # by which a limit may be exceeded
 UNUSED = 1e-12  # the chance of an outcome that no state gives
 
 
@@ -76,12 +75,16 @@ class Judge:
 
     def score(self, confusion: Array) -> float:
         """Higher is better, and −∞ breaks the limit."""
-        return float(self.parts(confusion).min()) if self.excess(confusion) < ROUNDING else -np.inf
+        return (
+            float(self.parts(confusion).min())
+            if self.excess(confusion) < LIMIT_ROUNDING
+            else -np.inf
+        )
 
     def merit(self, confusion: Array) -> Merit:
         objective, limit, figure = self.objective, self.limit, None
         if limit:
-            holds = self.excess(confusion) < ROUNDING
+            holds = self.excess(confusion) < LIMIT_ROUNDING
             figure = LimitFigure(
                 limit.title, limit.most, max(0.0, float(limit.of(confusion))), holds
             )
