@@ -61,6 +61,13 @@ def objective_summary(
     return summary, notes
 
 
+def shortfall_note(job: Job, shortfall: float) -> str:
+    return (
+        f"ansatz={job.ansatz['name']} falls {shortfall:.4f} short of the optimum at the best "
+        "angles found; a layered ansatz with more layers or ancillas can close the gap."
+    )
+
+
 def _statistics(name: str, history: History, result: Trained) -> dict[str, Any]:
     """A measured interval holds both the shots' own and the one over repeats."""
     if name not in history.scores:
@@ -80,11 +87,7 @@ def _notes_on_reach(job: Job, result: Trained, truth: Ensemble, best: Array) -> 
         shortfall = success_probability(best, rewarded) - reach.best_success(circuit, rewarded)
         if shortfall > 2 * reach.CLOSE:
             unit = np.ptp(objective.table(job.classes), axis=1).max()
-            notes.append(
-                f"ansatz={job.ansatz['name']} falls {shortfall * unit:.4f} short of the optimum at "
-                "the best angles found; a layered ansatz with more layers or ancillas can close "
-                "the gap."
-            )
+            notes.append(shortfall_note(job, shortfall * unit))
     elif circuit.is_ry and np.abs(best.imag).max() > 1e-3:
         notes.append(
             "ansatz=ry measures only in the x-z plane, and the optimum lies outside it; "

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qsd_flower.api.objective_summary import objective_summary
+from qsd_flower.api.objective_summary import objective_summary, shortfall_note
 from qsd_flower.api.unlike_summary import unlike_summary
 from qsd_flower.federation.job import Job
 from qsd_flower.federation.schedule import Schedule
@@ -145,10 +145,7 @@ def _notes_on_states(job: Job, truth: Ensemble, limits: _Limits, *, has_axis: bo
     if limits.optimum < truth.priors.max() + 1e-9:
         notes.append("No measurement beats guessing the likeliest state.")
     if (shortfall := limits.optimum - limits.of_circuit) > 2 * reach.CLOSE:
-        notes.append(
-            f"ansatz={job.ansatz['name']} falls {shortfall:.4f} short of the optimum at the best "
-            "angles found; a layered ansatz with more layers or ancillas can close the gap."
-        )
+        notes.append(shortfall_note(job, shortfall))
     if not limits.is_searched and job.own_labs and job.own_labs.flips.any():
         notes.append("The optimum is for perfect detectors.")
     if limits.of_circuit - limits.with_readout > 2 * reach.CLOSE:
