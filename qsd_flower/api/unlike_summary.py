@@ -8,7 +8,6 @@ from qsd_flower.federation.job import Job
 from qsd_flower.inference.repeats import describe
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.objectives.linear import is_min_error
-from qsd_flower.quantum.optimum import optimal_povm, success_probability
 from qsd_flower.simulation.figures import BESIDE
 from qsd_flower.simulation.world import UnlikeLabs
 from qsd_flower.store.history import History
@@ -17,11 +16,8 @@ from qsd_flower.store.history import History
 def unlike_summary(job: Job, history: History, truth: Ensemble, labs: UnlikeLabs) -> dict[str, Any]:
     """The own and the pooled figures, each with its optimum for a perfect detector."""
     objective, states = job.task.objective, np.concatenate([truth.states[None], labs.states])
-    if is_plain := is_min_error(objective):
-        weighted = truth.priors[:, None, None] * states
-        best = success_probability(optimal_povm(weighted), weighted)
-    else:
-        best = objective.solve(states, np.tile(truth.priors, (len(states), 1))).value
+    is_plain = is_min_error(objective)
+    best = objective.solve(states, np.tile(truth.priors, (len(states), 1))).value
     optima = {"own": float(labs.shares @ best[1:]), "pooled": float(best[0])}
     summary: dict[str, Any] = {"score_on": job.score_on}
     for side, optimum in optima.items():
