@@ -1,4 +1,4 @@
-"""The checks on what a node sends back."""
+"""What a node sends back, and the checks on it."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -12,7 +12,7 @@ from qsd_flower.federation.messages import ARRAYS, CONFIG, MEMORY, METRICS, SAMP
 from qsd_flower.federation.order import Emit, Notice
 from qsd_flower.federation.waiting import lab_names
 from qsd_flower.federation.wire import from_record
-from qsd_flower.learning.methods.method import Arrays, Format
+from qsd_flower.learning.methods.method import Arrays, Format, Replies
 from qsd_flower.learning.protocol import Protocol
 
 T = TypeVar("T")
@@ -126,3 +126,14 @@ def checked_arrays(message: Message, expected: Format) -> Arrays:
 def check_values(array: np.ndarray) -> None:
     if not np.abs(array).max(initial=0) < LARGEST_VALUE:
         raise FederationError("it holds NaN or a huge value")
+
+
+def join(replies: list[RoundReply]) -> Replies:
+    """Those of all nodes, in the order of the labs."""
+    labs = np.concatenate([reply.labs for reply in replies])
+    steps = np.repeat([reply.steps for reply in replies], [len(reply.labs) for reply in replies])
+    arrays = replies[0].arrays
+    if len(replies) > 1:
+        arrays = {name: np.concatenate([one.arrays[name] for one in replies]) for name in arrays}
+    order = slice(None) if (labs[1:] > labs[:-1]).all() else labs.argsort()
+    return Replies(labs[order], steps[order], {name: arrays[name][order] for name in arrays})

@@ -16,7 +16,7 @@ from qsd_flower.federation.memory import memory_for, remember
 from qsd_flower.federation.messages import ARRAYS, CONFIG, MEMORY, SAMPLES, briefing_for
 from qsd_flower.federation.notices import REAL_SHOTS_BEGIN
 from qsd_flower.federation.order import Notice, Train
-from qsd_flower.federation.replies import SHOTS, Inbox, RoundReply, read_round
+from qsd_flower.federation.replies import SHOTS, Inbox, RoundReply, join, read_round
 from qsd_flower.federation.roster import Roster
 from qsd_flower.federation.schedule import Schedule, enough
 from qsd_flower.federation.summing import Adder
@@ -192,7 +192,7 @@ class MeasurementFedAvg(FedAvg):
             return None
         for reply in used if self.memory else ():
             remember(self.memory, reply.labs, reply.memory or pack({}))
-        replies, shots = _join(used), np.asarray(sum(reply.shots for reply in used))
+        replies, shots = join(used), np.asarray(sum(reply.shots for reply in used))
         present = self.present(replies.labs)
         if not self.method.adds(self.task):
             return replace(replies, present=present), shots
@@ -226,13 +226,3 @@ class MeasurementFedAvg(FedAvg):
     def _added(self, labs: Array, samples: Array, totals: Arrays) -> Replies:
         noise = self.protocol.noise(self._shares)
         return Replies(labs, samples, {}, totals, noise.variance * len(labs) if noise else 0.0)
-
-
-def _join(replies: list[RoundReply]) -> Replies:
-    labs = np.concatenate([reply.labs for reply in replies])
-    steps = np.repeat([reply.steps for reply in replies], [len(reply.labs) for reply in replies])
-    arrays = replies[0].arrays
-    if len(replies) > 1:
-        arrays = {name: np.concatenate([one.arrays[name] for one in replies]) for name in arrays}
-    order = slice(None) if (labs[1:] > labs[:-1]).all() else labs.argsort()
-    return Replies(labs[order], steps[order], {name: arrays[name][order] for name in arrays})
