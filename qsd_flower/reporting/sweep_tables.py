@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from qsd_flower.federation.schedule import enough
 from qsd_flower.reporting.words import label, setting
 from qsd_flower.store.comparison import Difference, is_of_method
 from qsd_flower.store.identity import Config
@@ -89,7 +90,7 @@ class _Spender:
     def __init__(self, row: Row, config: Config) -> None:
         samples, self.name, self.fields = config["samples"], row["method"], config["method"]
         total = sum(samples) if isinstance(samples, list) else samples * config["clients"]
-        asked = math.ceil(config["participation"] * config["clients"]) / config["clients"]
+        asked = enough(config["participation"], config["clients"]) / config["clients"]
         self.rate, self.shots = row["shots"] / (total * asked), self.fields.get("shots")
 
     def __str__(self) -> str:

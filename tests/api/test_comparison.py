@@ -76,3 +76,10 @@ def test_one_repeat_has_no_interval_and_one_method_no_comparison():
     table = qsd_flower.sweep(*SMALL, "repeats=1", "method=local,fedavg").comparison
     assert list(table.ci95_low) == [None, None]
     assert qsd_flower.sweep(*SMALL, "sigma=0,1").comparison.empty
+
+
+def test_shots_for_each_sample_count_the_labs_that_were_asked(cli):
+    """In floating point, 0.28 × 25 is just above 7."""
+    words = ["device=numpy", "clients=25", "participation=0.28", "samples=2", "repeats=2"]
+    printed = " ".join(cli("run", "-m", *words, "method=fedavg,tomography")[1].split())
+    assert "tomography takes 2 (shots=2)" in printed
