@@ -8,7 +8,7 @@ import numpy as np
 from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.learning.aggregation import where_present
-from qsd_flower.learning.methods.method import Arrays, Method, Task
+from qsd_flower.learning.methods.method import Arrays, Method, Task, blank_arrays
 
 FLAG = "takes_dropout"
 
@@ -32,8 +32,7 @@ class Dropout:
             )
 
         def summands(task: Task) -> Arrays:
-            formats = method.reply_format(task).items()
-            blank = {name: np.zeros((1, *shape), dtype) for name, (shape, dtype) in formats}
+            blank = blank_arrays(method.reply_format(task), 1)
             return method.summands(task, blank, np.ones(1, int)) if method.adds(task) else {}
 
         self._summands = self._repeat_axes(summands, task)

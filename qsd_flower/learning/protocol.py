@@ -11,7 +11,7 @@ from qsd_flower.arrays import Array
 from qsd_flower.components import Count, Settings, Spec, build, check_per_client
 from qsd_flower.errors import InputError
 from qsd_flower.learning.dropout import Dropout
-from qsd_flower.learning.methods.method import Arrays, Format, Method, Task
+from qsd_flower.learning.methods.method import Arrays, Format, Method, Task, blank_arrays
 from qsd_flower.privacy.noise import Noise, calibrate
 from qsd_flower.privacy.settings import Privacy
 from qsd_flower.quantum.ansatz import check_circuit
@@ -102,8 +102,7 @@ class Protocol(Settings):
         return Dropout(self.learner, self.task) if self.has_dropout else None
 
     def blank_reply(self, labs: int) -> Arrays:
-        formats = self.reply_format.items()
-        return {name: np.zeros((labs, *shape), dtype) for name, (shape, dtype) in formats}
+        return blank_arrays(self.reply_format, labs)
 
     def noise(self, shares: int) -> Noise | None:
         """What a lab adds to its reply in a round. A sample is in one round, so none adds up."""

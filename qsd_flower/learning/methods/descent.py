@@ -11,7 +11,16 @@ from qsd_flower.learning.aggregation import where_present
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.gradients import GRADIENTS, Sample
 from qsd_flower.learning.losses import losses
-from qsd_flower.learning.methods.method import Arrays, Format, Method, Replies, Shots, State, Task
+from qsd_flower.learning.methods.method import (
+    Arrays,
+    Format,
+    Method,
+    Replies,
+    Shots,
+    State,
+    Task,
+    blank_arrays,
+)
 from qsd_flower.learning.optimizers import MOMENTS, OPTIMIZERS
 from qsd_flower.quantum.objectives.linear import Linear, is_min_error
 
@@ -101,8 +110,7 @@ def where_heard(is_heard: Array, changes: State, state: State) -> State:
 
 
 def fresh_optimizer(task: Task, labs: int) -> Arrays:
-    formats = optimizer_format(task).items()
-    return {name: np.zeros((labs, *shape), dtype) for name, (shape, dtype) in formats}
+    return blank_arrays(optimizer_format(task), labs)
 
 
 def optimizer_format(task: Task) -> Format:

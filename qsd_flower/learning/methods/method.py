@@ -197,3 +197,7 @@ def target_priors(priors: Array | None, seen: Array) -> Array:
     if priors is None:
         return seen / np.maximum(seen.sum(axis=1, keepdims=True), 1)
     return np.broadcast_to(priors, seen.shape)
+
+
+def blank_arrays(layout: Format, labs: int) -> Arrays:
+    return {name: np.zeros((labs, *shape), dtype) for name, (shape, dtype) in layout.items()}
