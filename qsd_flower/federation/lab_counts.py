@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from qsd_flower.federation.fit_messages import REQUEST, ROW, TERMS, AddCounts, R
 from qsd_flower.federation.guard import Guard, Release
 from qsd_flower.federation.lab_runs import Handler
 from qsd_flower.federation.messages import ARRAYS, CONFIG, COUNTS, Introduction, introduction_for
+from qsd_flower.federation.personal import time_stamp
 from qsd_flower.federation.policy import LabPolicy
 from qsd_flower.federation.wire import pack, to_record, unpack
 from qsd_flower.files import write_json
@@ -115,7 +115,7 @@ def _review(policy: LabPolicy, review: Review) -> LabAssessment | None:
     common = assess(review.sums, review.priors, review.aim.built()) if review.sums else None
     _refuse_impossible(counts)
     lab, seed, row = policy.partition_id, review.seed, None
-    name = f"{datetime.now(UTC):%Y-%m-%dT%H-%M-%S.%f}-lab-{lab}"
+    name = f"{time_stamp()}-lab-{lab}"
     try:
         if common is None:
             log.warning(

@@ -32,8 +32,13 @@ def try_own(
             built=bare_export(circuit, protocol.labels),
             objective=protocol.task.objective,
         )
-        folder = Path(state, MEASUREMENTS, f"{datetime.now(UTC):%Y-%m-%dT%H-%M-%S.%f}")
+        folder = Path(state, MEASUREMENTS, time_stamp())
         folder.mkdir(parents=True, exist_ok=True)
         measurement.save(folder, test_counts=counts[0].tolist())
         log.warning("this lab's own measurement is in %s", folder)
     return counts
+
+
+def time_stamp() -> str:
+    """A name for what a lab keeps under its state."""
+    return f"{datetime.now(UTC):%Y-%m-%dT%H-%M-%S.%f}"

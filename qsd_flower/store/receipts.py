@@ -15,6 +15,7 @@ from qsd_flower.files import write_json
 from qsd_flower.quantum.products import Families, Products
 from qsd_flower.store.folders import MEASUREMENT_FILES
 from qsd_flower.store.identity import digest
+from qsd_flower.store.lab_folders import LABS
 from qsd_flower.store.ownership import file_digest
 
 RECEIPT = ".qsd-flower.receipt"
@@ -47,7 +48,9 @@ def is_stored(folder: Path, inputs: str | None) -> bool:
 
 
 def _receipt(folder: Path, inputs: str) -> dict[str, str | None]:
-    of_labs = (path.relative_to(folder).as_posix() for path in folder.glob("labs/*/measurement.*"))
+    of_labs = (
+        path.relative_to(folder).as_posix() for path in folder.glob(f"{LABS}/*/measurement.*")
+    )
     names = ("summary.json", *MEASUREMENT_FILES, *sorted(of_labs))
     return {"inputs": inputs, **{name: file_digest(folder / name) for name in names}}
 
