@@ -145,7 +145,7 @@ def sweeps() -> Iterator[Row]:
 
     training = seconds(train, 5)
     cli, large = command("run", "-m", *grid)
-    added = cli / 40 - training
+    added = max(cli / 40 - training, 1e-9)
     case = f"40 jobs: added to each job's {duration(training)} of training"
     yield Row(case, f"CLI {duration(added)}", "0.3 s", added < 0.3)
     stock = seconds(partial(baselines.hydra_multirun, 40)) / 40
