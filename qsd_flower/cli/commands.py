@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 from argparse import Namespace
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +35,11 @@ def run(arguments: Namespace) -> int:
         jobs = [{key: job[key] for key in job if not is_hydra_key(key)} for job in jobs]
         print(*(resolve(job, composer).to_yaml() for job in jobs), sep="---\n", end="")
         return 0
-    return _sweep(values, composer) if is_sweep else run_and_describe(resolve(values, composer))
+    if is_sweep:
+        return _sweep(values, composer)
+    settings = resolve(values, composer)
+    with _painter(arguments):
+        return run_and_describe(settings)
 
 
 def run_and_describe(settings: "RunSettings") -> int:
@@ -133,7 +138,7 @@ def fit(arguments: Namespace) -> int:
 
     files, settings = _files_and_settings(arguments.words)
     priors = _priors(arguments.priors)
-    with progress(after=LONG_SEARCH) as show:
+    with _painter(arguments), progress(after=LONG_SEARCH) as show:
         result = qsd_flower.fit(
             *files,
             priors=priors,
@@ -191,6 +196,12 @@ def deploy(arguments: Namespace) -> int:
 
         supernode.serve(arguments.folder, arguments.server)
     return 0
+
+
+def _painter(arguments: Namespace) -> AbstractContextManager[None]:
+    from qsd_flower.reporting.painter import has_spare_core, second_process
+
+    return second_process() if arguments.owns_process and has_spare_core() else nullcontext()
 
 
 def _standing_settings() -> list[str]:

@@ -3,13 +3,11 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 
 from qsd_flower import __version__
 from qsd_flower.cli import garbage
 from qsd_flower.cli.exits import Parser, reported_errors
-from qsd_flower.reporting import painter
 
 SETTINGS_HELP = """\
 common settings (--show prints them all):
@@ -139,12 +137,6 @@ def _add_deploy(deploy: argparse.ArgumentParser) -> None:
     key.add_argument("folder", type=Path, metavar="BUNDLE")
 
 
-def _is_one_job(arguments: argparse.Namespace) -> bool:
-    if arguments.command == "run":
-        return not (arguments.multirun or arguments.show or arguments.cfg)
-    return bool(arguments.command == "fit")
-
-
 def main(argv: Sequence[str] | None = None) -> None:
     garbage.skip_on_exit()
     parser = build_parser()
@@ -153,11 +145,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     if rest and ("words" not in arguments or any(word.startswith("-") for word in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     arguments.words = [*getattr(arguments, "words", []), *rest]
-    is_own_process = argv is None
-    if is_one_job := is_own_process and _is_one_job(arguments):
+    arguments.owns_process = argv is None
+    if arguments.owns_process and arguments.command in ("run", "fit"):
         garbage.postpone()
-    has_painter = is_one_job and painter.has_spare_core()
-    with painter.second_process() if has_painter else nullcontext(), reported_errors():
+    with reported_errors():
         from qsd_flower.cli import commands
 
         sys.exit(getattr(commands, arguments.command)(arguments))

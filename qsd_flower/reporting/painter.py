@@ -29,7 +29,7 @@ def draw(plot: str, *arguments: Any) -> Any:
 
 @contextmanager
 def second_process() -> Iterator[None]:
-    """Enter it before any thread starts, since it may fork."""
+    """Enter it before the work starts any thread, since it may fork."""
     import multiprocessing
 
     ours, theirs = multiprocessing.Pipe()
@@ -61,6 +61,7 @@ def _draw_here(plot: str, arguments: tuple[Any, ...]) -> Any:
 def _serve(requests: "Connection", commands_end: "Connection") -> None:
     """Ends when the command does, even if that is killed, and on any error."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     commands_end.close()
     with suppress(Exception):
         _warm_up()
