@@ -10,7 +10,7 @@ import numpy as np
 
 from qsd_flower.arrays import Array, keyed_rng
 from qsd_flower.quantum.objectives.confidence import MaxConfidence
-from qsd_flower.quantum.objectives.linear import MinError
+from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.objectives.minimax import Minimax
 from qsd_flower.quantum.objectives.objective import Objective, right_answers
 
@@ -87,7 +87,7 @@ def check_limit(evidence: Evidence, objective: Objective, priors: Array) -> Limi
     if (limit := objective.limit_for(priors)) is None:
         return None
     own = evidence.figure(with_answers(limit.weights, evidence.confusion.shape[1]), better=-1)
-    low, high = (end <= limit.most + ROUNDING for end in own.ci95)
+    low, high = limit.admits(np.array(own.ci95)).tolist()
     return LimitCheck(limit.title, limit.most, own.value, own.ci95, high if low == high else None)
 
 
@@ -167,7 +167,3 @@ def _confidence(_: MaxConfidence, evidence: Evidence, priors: Array, success: Fi
             rare.append(label)
     value, low, high = (priors @ each).tolist()
     return Figure(value, (low, high), value), tuple(rare)
-
-
-def is_min_error(objective: Objective) -> bool:
-    return type(objective) is MinError
