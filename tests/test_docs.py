@@ -1,4 +1,4 @@
-"""Runs each page's snippets in order, in an empty folder, on a wheel installed outside the checkout.
+"""Runs each page's snippets in order, in an empty folder, on an installed wheel.
 
 A block with a title is saved under that name. `bash` and `python` blocks are run; `sh` blocks need
 a clone, Docker, Ray or other hosts, and the process and container tests cover their commands.
