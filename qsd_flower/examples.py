@@ -79,7 +79,7 @@ def write_photons(rng: np.random.Generator) -> None:
 
 
 def write_qutrit(rng: np.random.Generator) -> None:
-    states = {"g": [1, 0, 0], "ge": [0.6, 0.8j, 0], "ef": [0, 0.6, 0.8]}
+    states: dict[str, list[complex]] = {"g": [1, 0, 0], "ge": [0.6, 0.8j, 0], "ef": [0, 0.6, 0.8]}
     n = np.arange(3)
     bases = {f"F{k}": np.exp(2j * np.pi / 3 * (np.outer(n, n) + k * n**2)) / 3**0.5 for k in n}
     kets = {name: [[f"{z:.4f}" for z in ket] for ket in own] for name, own in bases.items()}
