@@ -56,8 +56,6 @@ def objective_summary(
         notes.append("The learner leaves a margin below the limit; more shots narrow it.")
         if job.own_labs:
             notes.append("The figure under the limit is that of the worst lab in each repeat.")
-        if job.prior == "observed" and objective.uses_priors:
-            notes.append("It keeps the limit for the observed shares, not for the scored priors.")
     return summary, notes
 
 

@@ -13,6 +13,7 @@ from qsd_flower.quantum import bloch, reach
 from qsd_flower.quantum.ensemble import Ensemble
 from qsd_flower.quantum.objectives.linear import is_min_error
 from qsd_flower.quantum.optimum import optimal_povm, success_probability
+from qsd_flower.reporting.describe import counted
 from qsd_flower.simulation.evaluator import Measured, Trained
 from qsd_flower.simulation.figures import DISTANCE, SUCCESS
 from qsd_flower.simulation.readout import by_outcome
@@ -161,7 +162,7 @@ def _notes_on_labs(job: Job, history: History, result: Trained) -> list[str]:
     if result.short_labs:
         effect = "" if result.measured else ", so success was not measured"
         notes.append(
-            f"{result.short_labs} labs were absent from the test, or their node.toml left too "
+            f"{counted(result.short_labs, 'lab')} missed the test, or node.toml left too "
             f"few shots for it{effect}."
         )
     notes += [
@@ -174,5 +175,5 @@ def _notes_on_labs(job: Job, history: History, result: Trained) -> list[str]:
         len(labs) < len(schedule.labs(round_)) for round_, labs in enumerate(history.labs, 1)
     )
     if short:
-        notes.append(f"{short} rounds lacked a lab; per_round.csv lists who took part.")
+        notes.append(f"{counted(short, 'round')} lacked a lab; per_round.csv lists who took part.")
     return notes

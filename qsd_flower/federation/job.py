@@ -91,6 +91,12 @@ class Job(Settings, tag=True):
         job.method = method.to_spec()
         job.sync_every = method.sync_every(job.sync_every, job.samples)
         method.check(job.task)
+        has_limit = objective.limit_for(job.declaration.priors) is not None
+        if job.prior == "observed" and has_limit and objective.uses_priors:
+            raise InputError(
+                f"objective={objective.name}: its limit is on a mean over the priors, which the "
+                "labs' observed shares need not match; use prior=declared, with problem.priors"
+            )
         job.protocol.noise(shares=1), noise_of_clients(job.noise, job.clients), job.scored_ensemble
         job.protocol.dropout  # noqa: B018 (it refuses a method that cannot take it)
         if job.test_shots is not None and job.test_shots < job.classes:

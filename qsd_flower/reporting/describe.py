@@ -24,6 +24,10 @@ def number(value: Any) -> str:
     return "–" if value is None else str(value)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def with_interval(value: float, interval: Sequence[float] | None) -> str:
     return f"{value:.4f}" + (
         f" (95% CI {interval[0]:.4f} to {interval[1]:.4f})" if interval else ""
@@ -34,7 +38,7 @@ def circuit_rows(circuit: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     if not circuit:
         return []
     gates, success = circuit["two_qubit_gates"], f"{circuit['success_probability']:.4f}"
-    rows = [("Circuit", f"{gates} two-qubit gate{'s' * (gates != 1)}, by {circuit['origin']}")]
+    rows = [("Circuit", f"{counted(gates, 'two-qubit gate')}, by {circuit['origin']}")]
     if "held_out" in circuit:
         held_out = with_interval(circuit["held_out"], circuit["ci95"])
         success = f"{held_out} held out, {success} in sample"
@@ -72,7 +76,7 @@ def receiver_rows(receiver: Mapping[str, Any] | None) -> list[tuple[str, str]]:
 def privacy_spent(summary: Mapping[str, Any]) -> str | None:
     if not (spent := summary.get("privacy")):
         return None
-    releases = f"{summary['rounds']} release{'s' * (summary['rounds'] != 1)}"
+    releases = counted(summary["rounds"], "release")
     return f"ε = {spent['epsilon']:g}, δ = {spent['delta']:g} for each sample, in {releases}"
 
 
@@ -108,7 +112,7 @@ def run_rows(result: "RunResult") -> list[tuple[str, str]]:
         *_value_rows(summary, text),
         *_run_limit_rows(result),
         *receiver_rows(summary.get("receiver")),
-        ("Shots", f"{result.shots:,.0f} per repeat, {summary['repeats']:,} repeats"),
+        ("Shots", f"{result.shots:,.0f} per repeat, {counted(summary['repeats'], 'repeat')}"),
         *([("Privacy", spent)] if (spent := privacy_spent(summary)) else []),
         *(circuit_rows(circuit) if circuit and circuit["origin"] != "training" else []),
         ("Files", str(result.out)),

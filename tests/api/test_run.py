@@ -171,3 +171,8 @@ def test_score_uses_the_priors_of_a_run_or_a_solve(run):
     solved = qsd_flower.solve("zero_plus", [0.8, 0.2], out="solved")
     for measurement in ("solved", solved.measurement, run("problem.priors=[0.8,0.2]").out):
         assert qsd_flower.score(measurement, counts).summary["priors"] == [0.8, 0.2]
+
+
+def test_a_limit_that_needs_the_priors_is_refused_without_them(run):
+    with pytest.raises(qsd_flower.InputError, match="use prior=declared"):
+        run("objective=error_limit", prior="observed")
