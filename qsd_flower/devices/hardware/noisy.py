@@ -46,9 +46,25 @@ class NoisyBatch:
 
     def __call__(self, points: Array, which: Array) -> tuple[Array, Array]:
         """The success with the best answers, and its gradient, as `ascend` takes them."""
-        count, depth, dtype = len(which), self.depth, self.states.dtype
-        joint, turns, matrices, inputs = self._run(points, which)
-        back = np.eye(joint.shape[-1], dtype=dtype)[joint.argmax(axis=-1)]
+        run = self._run(points, which)
+        joint = run[0]
+        best = np.eye(joint.shape[-1], dtype=self.states.dtype)[joint.argmax(axis=-1)]
+        return joint.max(axis=-1).sum(axis=-1, dtype=float), self._back(best, points, which, *run[1:])
+
+    def gradients(self, weights: Array, points: Array, which: Array) -> Array:
+        """Of Σ `weights` × `joint`, for each of the points: (m, size)."""
+        return self._back(weights, points, which, *self._run(points, which)[1:])
+
+    def _back(
+        self,
+        back: Array,
+        points: Array,
+        which: Array,
+        turns: Array,
+        matrices: list[Array],
+        inputs: list[Array],
+    ) -> Array:
+        count, depth, dtype, classes = len(which), self.depth, self.states.dtype, back.shape[-1]
         slopes = np.empty(turns.shape, dtype)
         effects = self.effects[which]
         for qubit in range(self.qubits):
@@ -59,7 +75,7 @@ class NoisyBatch:
         orders = self._rows(1, which)
         outer = np.empty((count, depth, 16, 16), dtype)
         for layer in reversed(range(depth)):
-            back = back.reshape(-1, joint.shape[-1]).take(orders[layer + 1], axis=0)
+            back = back.reshape(-1, classes).take(orders[layer + 1], axis=0)
             back = back.reshape(count, 16, -1)
             np.matmul(back, inputs.pop().mT, out=outer[:, layer])
             back = matrices.pop().mT @ back
@@ -69,7 +85,7 @@ class NoisyBatch:
         slopes[:, : 2 * depth : 2] = (outer @ flat[:, :, 1]).reshape(count, depth, 4, 4)
         slopes[:, 1 : 2 * depth : 2] = (outer.mT @ flat[:, :, 0]).reshape(count, depth, 4, 4)
         gradient = transfer.rotation_gradient(points.reshape(count, -1, 4), slopes)
-        return joint.max(axis=-1).sum(axis=-1, dtype=float), gradient.reshape(count, -1)
+        return gradient.reshape(count, -1)
 
     def _run(self, points: Array, which: Array) -> tuple[Array, Array, list[Array], list[Array]]:
         """P(outcome, class), the rotations' matrices, and each step's matrix and input."""

@@ -19,7 +19,7 @@ from qsd_flower.quantum.synthesis.candidate import Candidate, Progress
 from qsd_flower.quantum.synthesis.goals import judge_for, stand_ins_for
 from qsd_flower.quantum.synthesis.merit import Judge
 from qsd_flower.quantum.synthesis.stand_ins import rewarded
-from qsd_flower.quantum.synthesis.tuning import STEP, cautious_answers, tune
+from qsd_flower.quantum.synthesis.tuning import Slopes, cautious_answers, tune
 
 CAUTION = 1.0  # added to the limit's multiplier, in units of the largest reward
 WORTHLESS = 1e-6  # a gain over the answer that ignores the state
@@ -89,15 +89,22 @@ class DraftModel:
     def size(self) -> int:
         return self.draft.rotations.size
 
-    def rotations(self, offsets: Array) -> Array:
+    def _moved(self, offsets: Array) -> Array:
         start = self.draft.rotations / np.linalg.norm(self.draft.rotations, axis=1, keepdims=True)
-        moved = start + offsets.reshape(*offsets.shape[:-1], -1, 4)
+        return start + offsets.reshape(-1, 4)
+
+    def rotations(self, offsets: Array) -> Array:
+        moved = self._moved(offsets)
         return moved / np.linalg.norm(moved, axis=-1, keepdims=True)
 
-    def __call__(self, offsets: Array) -> tuple[Array, Array]:
-        points = self.rotations(offsets + STEP * np.eye(self.size + 1, self.size, -1))
-        chances = self.batch.joint(points.reshape(len(points), -1), np.zeros(len(points), int)).mT
-        return chances[0], (chances[1:] - chances[0]) / STEP
+    def __call__(self, offsets: Array) -> tuple[Array, Slopes]:
+        point = self._moved(offsets).reshape(1, -1)
+
+        def slopes(weights: Array) -> Array:
+            which = np.zeros(len(weights), int)
+            return self.batch.gradients(weights.mT, point[which], which)
+
+        return self.batch.joint(point)[0].T, slopes
 
     def judged(self, offsets: Array, judge: Judge, answers: Array) -> tuple[float, Candidate]:
         size, chances = self.states.shape[-1], self(offsets)[0]

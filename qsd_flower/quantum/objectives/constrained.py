@@ -1,6 +1,6 @@
 """The best measurement when some weighted sums of its confusion matrix are tied down."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from qsd_flower.quantum.objectives.interior import (
 )
 from qsd_flower.quantum.objectives.objective import weighted_states
 from qsd_flower.quantum.optimum import pretty_good_povm
+from qsd_flower.quantum.small import eigenvalues, product
 
 
 @dataclass(eq=False)
@@ -29,6 +30,10 @@ class PovmProgram:
     loads: Array
     members: Array
     slacks: Array
+
+    def among(self, chosen: Array) -> "PovmProgram":
+        costs = [cost[chosen] for cost in self.costs]
+        return replace(self, costs=costs, targets=self.targets[chosen], loads=self.loads[chosen])
 
     def apply(self, blocks: Blocks) -> Array:
         effects, scalars = blocks
@@ -55,7 +60,7 @@ class PovmProgram:
         )
         products = (dagger(left).conj() @ right.conj() / 2).reshape(batch, size, size, size, size)
         real = products.real.transpose(0, 1, 3, 2, 4) + products.imag.transpose(0, 1, 3, 4, 2)
-        pushed = hermitian(blocks[0] @ self.loads @ inverses[0])
+        pushed = hermitian(product(blocks[0], self.loads, inverses[0]))
         cross = self.members @ to_real(pushed).reshape(batch, answers, area)
         ratios = (blocks[1] * inverses[1]).real[:, None, :, 0, 0]
         corner = (self.members * traces(self.loads, pushed)[:, None]) @ self.members.T
@@ -88,5 +93,5 @@ def solve_program(
 
 def roof_bound(roof: Array, rewards: Array, states: Array) -> Array:
     """Tr Y, once Y (batch, 1, d, d) is raised above Σ_k `rewards`[k, j] ρ_k for every j."""
-    excess = np.linalg.eigvalsh(weighted_states(rewards, states) - roof).max(axis=(1, 2))
+    excess = eigenvalues(weighted_states(rewards, states) - roof).max(axis=(1, 2))
     return np.einsum("bjxx->b", roof).real + excess * states.shape[-1]

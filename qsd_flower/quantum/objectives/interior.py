@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from qsd_flower.arrays import Array, dagger
+from qsd_flower.quantum.small import eigensystem, eigenvalues, product
 
 Blocks = list[Array]
 MAX_STEPS = 120
@@ -18,6 +19,9 @@ PATIENCE = 30
 class Program(Protocol):
     costs: Blocks
     targets: Array
+
+    def among(self, chosen: Array) -> "Program":
+        """The `chosen` problems of the batch."""
 
     def apply(self, blocks: Blocks) -> Array:
         """A(X)."""
@@ -30,7 +34,7 @@ class Program(Protocol):
 
 
 def hermitian(matrices: Array) -> Array:
-    return (matrices + dagger(matrices)) / 2
+    return (matrices + dagger(matrices)) * 0.5
 
 
 def to_real(matrices: Array) -> Array:
@@ -44,7 +48,7 @@ def from_real(matrices: Array) -> Array:
 
 def inverse_root(matrices: Array) -> Array:
     """R with R R† = M⁻¹ and R† M R = 1."""
-    values, vectors = np.linalg.eigh(matrices)
+    values, vectors = eigensystem(matrices)
     floor = 1e-17 * np.abs(values[..., -1:]) + 1e-100
     return vectors / np.sqrt(np.maximum(values, floor))[..., None, :]
 
@@ -56,6 +60,7 @@ def interior_point(program: Program, gap: float) -> tuple[Blocks, Array]:
     pairs = [np.zeros((2, *cost.shape), complex) + np.eye(cost.shape[-1]) for cost in program.costs]
     best, best_dual = [pair[0].copy() for pair in pairs], dual.copy()
     least, waited = np.full(len(dual), np.inf), np.zeros(len(dual))
+    unsolved = np.arange(len(dual))
     for _ in range(MAX_STEPS):
         parts = zip(program.adjoint(dual), program.costs, pairs, strict=True)
         misfits = [image - cost - pair[1] for image, cost, pair in parts]
@@ -63,15 +68,19 @@ def interior_point(program: Program, gap: float) -> tuple[Blocks, Array]:
         distance = _slackness(pairs) + (np.abs(missing) * (1 + np.abs(dual))).sum(axis=-1)
         distance += sum(np.abs(misfit).max(axis=(1, 2, 3), initial=0) for misfit in misfits)
         better = distance < least
-        least[better], best_dual[better] = distance[better], dual[better]
+        least[better], best_dual[unsolved[better]] = distance[better], dual[better]
         for kept, pair in zip(best, pairs, strict=True):
-            kept[better] = pair[0, better]
+            kept[unsolved[better]] = pair[0, better]
         waited = (waited + (least < 1e-4)) * ~better
         moving = (least > gap) & (waited < PATIENCE) & (distance < 1e30)
         if not moving.any():
             break
+        if not moving.all():
+            program, pairs = program.among(moving), [pair[:, moving] for pair in pairs]
+            unsolved, dual, least, waited, *misfits = (
+                part[moving] for part in (unsolved, dual, least, waited, *misfits)
+            )
         moves, dual_move, lengths = _step(program, pairs, misfits)
-        lengths *= moving
         pairs, dual = _moved(pairs, moves, lengths), dual + lengths[1, :, None] * dual_move
     return best, best_dual
 
@@ -79,20 +88,20 @@ def interior_point(program: Program, gap: float) -> tuple[Blocks, Array]:
 def _step(program: Program, pairs: Blocks, misfits: Blocks) -> tuple[Blocks, Array, Array]:
     """The moves of (X, Z) and of y, and their lengths (2, batch): a predictor, then a corrector."""
     roots = [inverse_root(pair) for pair in pairs]
-    blocks, inverses = [pair[0] for pair in pairs], [root[1] @ dagger(root[1]) for root in roots]
+    blocks, inverses = [pair[0] for pair in pairs], [product(root[1], dagger(root[1])) for root in roots]
     curvature = program.curvature(blocks, inverses)
     np.einsum("bmm->bm", curvature)[...] *= 1 + 1e-15
 
     def towards(aims: Blocks) -> tuple[Blocks, Array, Array]:
         parts = list(zip(aims, blocks, misfits, inverses, strict=True))
-        pull = program.apply([hermitian((a - x @ r) @ inverse) for a, x, r, inverse in parts])
+        pull = program.apply([hermitian(product(a - product(x, r), inverse)) for a, x, r, inverse in parts])
         dual_move = np.linalg.solve(curvature, (pull - program.targets)[..., None])[..., 0]
         moves, shrinking = [], np.zeros((2, len(pull)))
         images = program.adjoint(dual_move)
         for (aim, x, misfit, inverse), image, root in zip(parts, images, roots, strict=True):
             slack = image + misfit
-            moves.append(np.array([hermitian((aim - x @ slack) @ inverse) - x, slack]))
-            rates = np.linalg.eigvalsh(dagger(root) @ moves[-1] @ root)
+            moves.append(np.array([hermitian(product(aim - product(x, slack), inverse)) - x, slack]))
+            rates = eigenvalues(product(dagger(root), moves[-1], root))[..., :1]
             shrinking = np.maximum(shrinking, -rates.min(axis=(2, 3), initial=0))
         return moves, dual_move, shrinking
 
@@ -101,7 +110,7 @@ def _step(program: Program, pairs: Blocks, misfits: Blocks) -> tuple[Blocks, Arr
     left = (_slackness(_moved(pairs, moves, lengths)) / now).clip(0, 1)
     order = sum(block.shape[1] * block.shape[2] for block in blocks)
     centre = (left**2 * now / order)[:, None, None, None]
-    aims = [centre * np.eye(move.shape[-1]) - move[0] @ move[1] for move in moves]
+    aims = [centre * np.eye(move.shape[-1]) - product(*move) for move in moves]
     moves, dual_move, shrinking = towards(aims)
     reach = 0.9 + 0.09 * lengths.min(axis=0)
     return moves, dual_move, reach / np.maximum(shrinking, reach)

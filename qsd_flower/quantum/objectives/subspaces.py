@@ -1,9 +1,12 @@
 """The best measurement whose conclusive effects each lie in a given subspace."""
 
+from copy import copy
+
 import numpy as np
 
 from qsd_flower.arrays import Array, dagger
 from qsd_flower.quantum.objectives.interior import Blocks, from_real, interior_point, to_real
+from qsd_flower.quantum.small import eigensystem, product
 
 # A circuit search has no subspaces, and is charged this much for each unit of straying from them.
 PENALTY = 100.0
@@ -29,20 +32,26 @@ class Packing:
         self.costs[0][:, 0] = -np.eye(count)
         self.targets = -to_real(gains)[:, self.rows, self.partners]
 
+    def among(self, chosen: Array) -> "Packing":
+        part = copy(self)
+        part.sides, part.signed = self.sides[chosen], self.signed[chosen]
+        part.costs, part.targets = [self.costs[0][chosen]], self.targets[chosen]
+        return part
+
     def weights(self, dual: Array) -> Array:
         entries = np.zeros(self.sides[:, 0].shape)
         entries[:, self.rows, self.partners] = dual
         return from_real(entries)
 
     def apply(self, blocks: Blocks) -> Array:
-        pulled = (self.signed @ blocks[0] @ self.sides).sum(axis=1)
+        pulled = product(self.signed, blocks[0], self.sides).sum(axis=1)
         return to_real(pulled)[:, self.rows, self.partners]
 
     def adjoint(self, dual: Array) -> Blocks:
-        return [self.sides @ self.weights(dual)[:, None] @ self.signed]
+        return [product(self.sides, self.weights(dual)[:, None], self.signed)]
 
     def curvature(self, blocks: Blocks, inverses: Blocks) -> Array:
-        x, z = (self.signed @ block[0] @ self.sides for block in (blocks, inverses))
+        x, z = (product(self.signed, block[0], self.sides) for block in (blocks, inverses))
         left = x.take(self.rows, axis=-1).take(self.rows, axis=-2)
         left *= z.conj().take(self.partners, axis=-1).take(self.partners, axis=-2)
         half, swap = (left[:, 0] + left[:, 1]) / 2, self.transposed
@@ -86,5 +95,5 @@ def with_inconclusive(effects: Array) -> Array:
 
 
 def positive_part(matrices: Array) -> Array:
-    values, vectors = np.linalg.eigh(matrices)
-    return (vectors * values.clip(0)[..., None, :]) @ dagger(vectors)
+    values, vectors = eigensystem(matrices)
+    return product(vectors * values.clip(0)[..., None, :], dagger(vectors))

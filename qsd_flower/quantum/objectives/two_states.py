@@ -5,6 +5,7 @@ import numpy as np
 from qsd_flower.arrays import Array, dagger
 from qsd_flower.quantum.objectives.constrained import traces
 from qsd_flower.quantum.objectives.objective import Optimum
+from qsd_flower.quantum.small import eigensystem, product
 
 MAX_STEPS = 60
 
@@ -29,8 +30,8 @@ def best_detection(states: Array, most: Array, gap: float, *, tilt: float = 0) -
         if (bound - value <= gap).all() or step == MAX_STEPS:
             break
         slope = chord[:, 1].clip(0) / chord[:, 0].clip(1e-17)
-        values, vectors = np.linalg.eigh(states[:, 1] - slope[:, None, None] * states[:, 0])
-        effect = (vectors * (values > 0)[:, None]) @ dagger(vectors)
+        values, vectors = eigensystem(states[:, 1] - slope[:, None, None] * states[:, 0])
+        effect = product(vectors * (values > 0)[:, None], dagger(vectors))
         point = traces(effect[:, None], states)
         side = (point @ line > most).astype(int)
         moving = index[bound - value > gap]

@@ -13,8 +13,10 @@ from qsd_flower.quantum.synthesis.fitting import Objective, fit
 from qsd_flower.quantum.synthesis.ladder import Ladders, product, turn
 from qsd_flower.quantum.synthesis.merit import Judge
 
-# From offsets of the angles (n,) to the chances (classes, outcomes) and their slopes (n, …).
-Model = Callable[[Array], tuple[Array, Array]]
+# From weights (m, classes, outcomes) to the slopes (m, n) of the chances' weighted sums.
+Slopes = Callable[[Array], Array]
+# From offsets of the angles (n,) to the chances (classes, outcomes), and their slopes on demand.
+Model = Callable[[Array], tuple[Array, Slopes]]
 NEARLY_NEVER = 1e-5  # stands in for a limit of 0, at which the error has no slope
 STEP = 1e-7
 
@@ -30,16 +32,26 @@ def tune(model: Model, size: int, judge: Judge, answers: Array) -> Array:
     most = (limit.most or NEARLY_NEVER) if limit else 1.0
 
     @lru_cache(1)
-    def margins(key: bytes) -> tuple[Array, Array]:
+    def margins(key: bytes) -> tuple[Array, Callable[[], Array]]:
+        """Their values, and a way to their slopes, which a line search does not need."""
         point = np.frombuffer(key)
-        confusion, slopes = (judge.confusion(one, answers) for one in model(point[:-1]))
+        chances, slopes = model(point[:-1])
+        confusion = judge.confusion(chances, answers)
         parts = judge.parts(confusion)
-        rises = (judge.parts(confusion + STEP * slopes) - parts).T / STEP
-        values, rows = parts - point[-1], np.c_[rises, -np.ones(len(parts))]
+        values = parts - point[-1]
         if limit:  # the root of a small chance is an amplitude, which is nearly linear
             root = np.sqrt(max(float(limit.of(confusion)), 0) + most / 100)
             values = np.r_[values, np.sqrt(1.01 * most) - root]
-            rows = np.vstack([rows, np.r_[-limit.of(slopes) / (2 * root), 0]])
+
+        def rows() -> Array:
+            nudges = STEP * np.eye(confusion.size).reshape(-1, *confusion.shape)
+            weights = (judge.parts(confusion + nudges) - parts).T / STEP
+            weights = weights.reshape(-1, *confusion.shape)
+            if limit:
+                weights = np.concatenate([weights, -limit.weights[None] / (2 * root)])
+            is_part = np.arange(len(values)) < len(parts)
+            return np.c_[slopes(weights[..., answers]), -1.0 * is_part]
+
         return values, rows
 
     start, last = np.zeros(size + 1), np.eye(size + 1)[-1]
@@ -47,7 +59,7 @@ def tune(model: Model, size: int, judge: Judge, answers: Array) -> Array:
     bounded = {
         "type": "ineq",
         "fun": lambda point: margins(point.tobytes())[0],
-        "jac": lambda point: margins(point.tobytes())[1],
+        "jac": lambda point: margins(point.tobytes())[1](),
     }
     steps = count(1)
 
@@ -71,7 +83,8 @@ def tune(model: Model, size: int, judge: Judge, answers: Array) -> Array:
         values, rows = margins(point.tobytes())
         if values[-1] >= 0:
             break
-        point = point + (1e-9 - values[-1]) * rows[-1] / (rows[-1] @ rows[-1] + 1e-9)
+        row = rows()[-1]
+        point = point + (1e-9 - values[-1]) * row / (row @ row + 1e-9)
     return point[:-1]
 
 
@@ -119,23 +132,26 @@ class LadderModel:
         vectors = np.stack([cos[0] * cos[1], sin[0] * cos[1], cos[0] * sin[1], sin[0] * sin[1]], 1)
         return Ladders(self.ladder.pairs, product(turn(vectors), self.ladder.turns))
 
-    def __call__(self, offsets: Array) -> tuple[Array, Array]:
+    def __call__(self, offsets: Array) -> tuple[Array, Slopes]:
         ladder = self.at(offsets)
         prefixes = ladder.prefixes()[:, 0]
-        stages = np.r_[np.zeros(ladder.qubits, int), np.arange(2 * ladder.rungs) // 2 + 1]
         kets = prefixes[..., : len(self.basis)] @ self.basis
-        index, bits = np.arange(kets.shape[1]), 1 << ladder.wires[0, :, None]
-        flipped = kets[stages[:, None], index ^ bits]
-        signs = np.where(index & bits, 1, -1)[..., None]
-        angle = 2 * offsets[::2, None, None]
-        tilted = signs * (np.cos(angle) * flipped + 1j * np.sin(angle) * kets[stages])
-        suffixes = (prefixes[-1] @ dagger(prefixes))[stages, None]
-        moves = (suffixes @ np.stack([-1j * flipped, tilted], 1)).reshape(-1, 1, *kets.shape[1:])
         pulled = kets[-1] @ self.states
-        chances, slopes = np.vecdot(kets[-1], pulled).real, 2 * np.vecdot(moves, pulled).real
-        if self.confusion is None:
-            return chances, slopes
-        return chances @ self.confusion, slopes @ self.confusion
+        read = np.eye(kets.shape[1]) if self.confusion is None else self.confusion
+
+        def slopes(weights: Array) -> Array:
+            stages = np.r_[np.zeros(ladder.qubits, int), np.arange(2 * ladder.rungs) // 2 + 1]
+            index, bits = np.arange(kets.shape[1]), 1 << ladder.wires[0, :, None]
+            flipped = kets[stages[:, None], index ^ bits]
+            signs = np.where(index & bits, 1, -1)[..., None]
+            angle = 2 * offsets[::2, None, None]
+            tilted = signs * (np.cos(angle) * flipped + 1j * np.sin(angle) * kets[stages])
+            suffixes = (prefixes[-1] @ dagger(prefixes))[stages, None]
+            moves = (suffixes @ np.stack([-1j * flipped, tilted], 1)).reshape(self.size, -1)
+            pulls = np.einsum("mko,kor->mor", weights @ read.T, pulled).reshape(len(weights), -1)
+            return 2 * (pulls @ dagger(moves)).real
+
+        return np.vecdot(kets[-1], pulled).real @ read, slopes
 
     def never_wrong(self, ladder: Ladders, weights: Array, answers: Array) -> Ladders:
         """The nearest ladder with Σ `weights` × confusion = 0, by Gauss–Newton on amplitudes."""
