@@ -43,7 +43,7 @@ class Bench:
             policy.own_samples(protocol),
             protocol.sync_every,
             protocol.repeats,
-        )
+        ).shared()
         if isinstance(device, SimulatedDevice):
             sources = policy.preparation(protocol, briefing.preparation).sources
             self.sources = Sources([sources[lab] for lab in labs.tolist()])

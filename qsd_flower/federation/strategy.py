@@ -10,7 +10,7 @@ from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricReco
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import FedAvg
 
-from qsd_flower.arrays import Array, keyed_rng
+from qsd_flower.arrays import Array, chunks, keyed_rng
 from qsd_flower.errors import FederationError, QsdError
 from qsd_flower.federation.memory import memory_for, remember
 from qsd_flower.federation.messages import ARRAYS, CONFIG, MEMORY, SAMPLES, briefing_for
@@ -24,6 +24,7 @@ from qsd_flower.federation.wire import from_record, pack, to_record
 from qsd_flower.learning.methods.method import Arrays, Format, Learned, Replies
 from qsd_flower.learning.protocol import steps_in_round
 from qsd_flower.privacy.fixed_point import exact_total
+SUMMANDS_AT_ONCE = 1 << 18
 
 
 class MeasurementFedAvg(FedAvg):
@@ -195,11 +196,24 @@ class MeasurementFedAvg(FedAvg):
         present = self.present(replies.labs)
         if not self.method.adds(self.task):
             return replace(replies, present=present), shots
-        summands = self.method.summands(self.task, replies.arrays, replies.samples)
-        if self.protocol.dropout and present is not None:
-            summands = self.protocol.dropout.summands(summands, present)
-        totals = {name: exact_total(array) for name, array in summands.items()}
-        return self._added(replies.labs, replies.samples, totals), shots
+        return self._added(replies.labs, replies.samples, self._totals(replies, present)), shots
+
+    def _totals(self, replies: Replies, present: Array | None) -> Arrays:
+        """A few labs at a time, since a summand may be far larger than its reply."""
+
+        def summands(labs: slice) -> Arrays:
+            arrays = {name: array[labs] for name, array in replies.arrays.items()}
+            added = self.method.summands(self.task, arrays, replies.samples[labs])
+            if self.protocol.dropout and present is not None:
+                return self.protocol.dropout.summands(added, present[labs])
+            return added
+
+        totals: Arrays = {}
+        size = sum(array.size for array in summands(slice(1)).values())
+        for labs in chunks(len(replies.labs), size, SUMMANDS_AT_ONCE):
+            for name, array in summands(labs).items():
+                totals[name] = totals.get(name, 0) + exact_total(array)
+        return totals
 
     def _masked_sum(self) -> tuple[Replies, Array] | None:
         if not self._asked:

@@ -1,17 +1,22 @@
 """The labels of a block of labs, round by round."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from weakref import WeakValueDictionary
 
+import msgspec
 import numpy as np
 
 from qsd_flower.arrays import Array, draw_categories, keyed_rng
 from qsd_flower.components import for_client
 from qsd_flower.errors import InputError
 from qsd_flower.learning.protocol import steps_in_round
-from qsd_flower.simulation.dataset import Lab
+from qsd_flower.simulation.dataset import IMBALANCED, Lab
 from qsd_flower.simulation.world import Population
 from qsd_flower.streams import Streams
+
+LABELS_KEPT = 1 << 18
+_in_use: "WeakValueDictionary[tuple[object, ...], Datasets]" = WeakValueDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +28,27 @@ class Datasets:
     samples: int
     per_round: int
     repeats: int
+    _latest: dict[int, Array] = field(default_factory=dict, init=False)
+
+    def shared(self) -> "Datasets":
+        """An equal one that is in use, so that labs and an evaluator in one process draw once."""
+        if self.population.dataset != IMBALANCED.to_spec():  # a user's rule may have been edited
+            return self
+        drawn = msgspec.msgpack.encode(self.population), tuple(self.labs.tolist())
+        return _in_use.setdefault((*drawn, self.samples, self.per_round, self.repeats), self)
 
     def labels(self, round_: int, present: Array | slice = slice(None)) -> Array:
         """The classes of this round's samples at the labs `present`: (steps, labs, repeats)."""
+        is_whole = isinstance(present, slice) and present == slice(None)
+        if is_whole and (kept := self._latest.pop(round_, None)) is not None:
+            return kept
+        labels = self._draw(round_, present)
+        self._latest.clear()
+        if is_whole and labels.size <= LABELS_KEPT:
+            self._latest[round_] = labels.copy()
+        return labels
+
+    def _draw(self, round_: int, present: Array | slice) -> Array:
         steps = int(steps_in_round(self.samples, self.per_round, round_))
         labs, first = self.labs[present], (round_ - 1) * self.per_round
         if not steps:

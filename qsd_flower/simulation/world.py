@@ -23,6 +23,7 @@ Sigma = Annotated[float, Meta(ge=0, le=1000)]
 Concentration = Annotated[float, Meta(ge=1e-4, le=1e6)]
 Absence = Annotated[float, Meta(ge=0, lt=1)]
 ANGLES_IN_CACHE = 1 << 15
+MEMORY_AT_ONCE = 1 << 20
 
 
 class Population(Settings):
@@ -160,7 +161,9 @@ def blocks_of_labs(protocol: Protocol, population: Population) -> list[Array]:
     faulty = population.faults.labs if population.faults else 0
     for lab, samples in enumerate(protocol.samples_of_labs.tolist()):
         alike.setdefault((samples, lab < faulty), []).append(lab)
-    size = max(1, ANGLES_IN_CACHE // (protocol.repeats * protocol.circuit.parameters))
+    angles = protocol.repeats * protocol.circuit.parameters
+    memory = sum(one.size for one in protocol.learner.fresh_memory(protocol.task, 1).values())
+    size = max(1, min(ANGLES_IN_CACHE // angles, MEMORY_AT_ONCE // max(memory, 1)))
     return [
         np.array(labs[first : first + size])
         for labs in alike.values()

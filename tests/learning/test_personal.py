@@ -71,6 +71,8 @@ def test_the_spread_is_recovered_from_sums(rng):
     vectors = 0.3 + rng.normal(0, 0.1, (labs, 1, 1, 1)) * way
     signal = shots * vectors + rng.normal(0, np.sqrt(shots))
     moments = random_effects.moments(shots[..., None], signal)
+    factors = np.stack([0 * moments["factors"], moments["factors"]], axis=-2)
+    moments["products"] = random_effects.change_in_products(factors)
     totals = {name: array.sum(axis=0) for name, array in moments.items()}
     shapes = np.array([np.outer(way, way), np.eye(4)])[:, None, None]
     mean = np.full((1, 1, 4), 0.3)

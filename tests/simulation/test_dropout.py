@@ -16,6 +16,7 @@ METHODS = [
     "method=personal ansatz=rotation fit_ansatz=false",
     "method=tomography objective=minimax",
     "method=tomography objective=minimax ansatz=rotation fit_ansatz=false",
+    "method=tomography objective=error_limit objective.limit=0.2 ansatz=rotation fit_ansatz=false",
 ]
 
 

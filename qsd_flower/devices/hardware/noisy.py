@@ -38,7 +38,7 @@ class NoisyBatch:
             ]
             for d in drafts
         ]
-        self.orders: Array = np.array(steps).transpose(2, 1, 0, 3)  # (2, depth + 1, m, 4^qubits)
+        self.orders: Array = np.array(steps).transpose(2, 1, 0, 3).copy()  # (2, depth + 1, m, 4^n)
 
     def joint(self, points: Array, which: Array | None = None) -> Array:
         """P(outcome, class): rotations (m, size) → (m, 2^qubits, classes), of `which` drafts."""
@@ -109,7 +109,9 @@ class NoisyBatch:
 
     def _rows(self, direction: int, which: Array) -> Array:
         """Each reordering (depth + 1, m, 4^qubits), as rows of all m states stacked."""
-        return self.orders[direction][:, which] + 4**self.qubits * np.arange(len(which))[:, None]
+        rows: Array = self.orders[direction].take(which, axis=1)
+        rows += 4**self.qubits * np.arange(len(which))[:, None]
+        return rows
 
 
 def _regroup(matrices: Array) -> Array:

@@ -37,11 +37,17 @@ class PauliDoubt:
         return ONE_SIDED_Z95 * np.sqrt(variance.sum(axis=(1, 2, 3)))
 
     def other_counts(self) -> Array:
-        """A few that `states` could have given: (replicas, repeats, classes, bases, outcomes)."""
+        """A few that `states` could have given: (replicas, repeats, classes, bases, outcomes).
+
+        Each count is a quantile at a fixed level, so no repeat's depend on another's shots.
+        """
         rng, chances = keyed_rng(0, "replicas"), self._chances
-        chances = chances / chances.sum(axis=-1, keepdims=True).clip(1e-300)
-        shape = (REPLICAS, *self.shots.shape)
-        counts = rng.multinomial(self.shots.round().astype(int), chances, shape)
+        levels = rng.random((REPLICAS, *chances.shape))
+        shares = chances / chances[..., ::-1].cumsum(axis=-1)[..., ::-1].clip(1e-300)
+        counts, left = np.zeros(levels.shape, int), self.shots.round().astype(int)
+        for outcome in range(chances.shape[-1]):
+            drawn = _binomial_quantile(levels[..., outcome], left, shares[..., outcome])
+            counts[..., outcome], left = drawn, left - drawn
         return counts + rng.normal(0, self.noise**0.5, counts.shape)
 
     @cached_property
@@ -54,3 +60,15 @@ class PauliDoubt:
     def _padded(self, operators: Array) -> Array:
         spare = 2**self.qubits - operators.shape[-1]
         return np.pad(operators, [(0, 0), (0, 0), (0, spare), (0, spare)])
+
+
+def _binomial_quantile(level: Array, trials: Array, chance: Array) -> Array:
+    """By bisection, since `scipy.stats` takes long to import."""
+    from scipy.special import bdtr
+
+    low, high = np.zeros(level.shape, int), np.broadcast_to(trials, level.shape)
+    while (low < high).any():
+        middle = (low + high) // 2
+        is_enough = (middle == high) | (bdtr(middle, trials, chance) > level)
+        low, high = np.where(is_enough, low, middle + 1), np.where(is_enough, middle, high)
+    return low

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from qsd_flower.arrays import Array
 from qsd_flower.errors import InputError
 from qsd_flower.learning.methods.method import Arrays, Learned, Method, Task
 from qsd_flower.learning.methods.pauli_personal import PauliPersonal
@@ -30,6 +31,9 @@ class Personal(Tomography):
 
     def sensitivity(self, task: Task) -> None:  # type: ignore[override]
         """Its replies are not counts."""
+
+    def summands(self, task: Task, reply: Arrays, samples: Array) -> Arrays:
+        return self._scheme(task).summands(task, reply, samples)
 
     def personal(self, task: Task, received: Arrays) -> Learned:
         return self._scheme(task).personal(task, received)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from qsd_flower.arrays import Array
+from qsd_flower.arrays import Array, chunks
 from qsd_flower.learning.batch import Batch
 from qsd_flower.learning.methods import random_effects
 from qsd_flower.learning.methods.lab_differences import channel_moves
@@ -20,6 +20,7 @@ from qsd_flower.learning.methods.method import (
     target_priors,
 )
 
+ENTRIES_AT_ONCE = 1 << 18
 MOST_COVARYING = 64  # entries; beyond it, only the classes' expectations of one Pauli covary
 
 
@@ -92,7 +93,8 @@ class PersonalScheme(Method):
             *self._weighed(received | memory), received["spread"]
         )
         return {
-            **{name: now[name] - before[name] for name in now},
+            "factors": np.stack([before["factors"], now["factors"]], axis=-2),
+            **{name: now[name] - before[name] for name in ("weights", "scatter")},
             "equations": memory["told"] - received["told"],
             "counts": counts,
             **memory,
@@ -102,15 +104,24 @@ class PersonalScheme(Method):
         shape, block = self._shape(task), self.block()
         side = shape[-1] * (block + 1)
         return {
-            "products": ((*shape[:2], side, side), np.float64),
+            "factors": ((*shape[:2], 2, side), np.float64),
             "weights": ((*shape, block), np.float64),
             "scatter": ((*shape, block), np.float64),
             "equations": ((*shape, shape[-1] + 1), np.float64),
             "counts": ((task.repeats, task.classes, *self.settings_and_outcomes(task)), np.uint32),
         }
 
+    def summands(self, task: Task, reply: Arrays, samples: Array) -> Arrays:
+        """The products are large, so they are made only here."""
+        rest = {name: array for name, array in reply.items() if name != "factors"}
+        return rest | {"products": random_effects.change_in_products(reply["factors"])}
+
     def aggregate(self, task: Task, state: State, replies: Replies, priors: Array | None) -> State:
-        totals = {key: state.get(key, 0) + replies.total(key) for key in self.reply_format(task)}
+        added = replies.totals or {
+            name: array.sum(axis=0, dtype=float)
+            for name, array in self.summands(task, replies.arrays, replies.samples).items()
+        }
+        totals = {name: state.get(name, 0) + total for name, total in added.items()}
         mean, doubt = random_effects.fitted_mean(totals["equations"])
         mean = mean.clip(-1, 1)
         shapes = self._spreads(task, mean)
@@ -119,8 +130,13 @@ class PersonalScheme(Method):
         return totals | {"mean": mean, "doubt": doubt, "spread": spread, "priors": priors}
 
     def personal(self, task: Task, received: Arrays) -> Learned:
-        evidence = self._weighed(received)
-        vectors = random_effects.posterior(*evidence, received["mean"], received["spread"])
+        (information, signal), spread = self._weighed(received), received["spread"]
+        vectors = np.concatenate(
+            [
+                random_effects.posterior(information[labs], signal[labs], received["mean"], spread)
+                for labs in chunks(len(signal), spread.size, ENTRIES_AT_ONCE)
+            ]
+        )
         return self.measurements(task, self.by_class(task, vectors), received)
 
     def learned(self, task: Task, state: State) -> Learned:

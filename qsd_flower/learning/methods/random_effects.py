@@ -19,7 +19,8 @@ SWEEPS = 30
 def moments(information: Array, signal: Array) -> Arrays:
     """A lab's share of the second moments, for its estimate y and the weight W = (J⁻¹ + τ²)⁻¹.
 
-    `products` are those of the entries of Wy and W, and `scatter` is the variance of Wy.
+    `factors` are the entries of Wy and W, whose `products` add up over labs, and `scatter` is the
+    variance of Wy.
     """
     block = information.shape[-1]
     blocks = information.reshape(*signal.shape[:-1], -1, block, block)
@@ -29,10 +30,15 @@ def moments(information: Array, signal: Array) -> Arrays:
     pull = damping @ signal.reshape(*blocks.shape[:-1], 1)
     both = np.concatenate([pull, weight], axis=-1).reshape(*signal.shape[:-1], -1)
     return {
-        "products": both[..., None] * both[..., None, :],
+        "factors": both,
         "weights": weight.reshape(information.shape),
         "scatter": (weight @ damping).reshape(information.shape),
     }
+
+
+def change_in_products(factors: Array) -> Array:
+    """From the first of two `factors` (..., 2, n) to the second: (..., n, n)."""
+    return (factors.mT * [-1, 1]) @ factors
 
 
 def normal_equations(information: Array, signal: Array, spread: Array) -> Array:
