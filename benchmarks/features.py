@@ -48,12 +48,12 @@ def runs(rng: np.random.Generator) -> Iterator[Row]:
 
 def baselines(rng: np.random.Generator) -> Iterator[Row]:
     """The script runs FedAvg with gated shots, which is no more work than any of these."""
-    words = ["clients=2000", f"seed={rng.integers(1 << 30)}"]
-    script = seconds(partial(numpy_script.federate, 2000, 50, Path()), 2)
+    words = ["clients=4000", f"seed={rng.integers(1 << 30)}"]
+    script = seconds(partial(numpy_script.federate, 4000, 50, Path()), 2)
     for name in ("fedprox", "scaffold", "fedadam"):
         ours = seconds(partial(run, f"method={name}", *words))
-        case = f"`run method={name} clients=2000`, against the NumPy script of `fedavg`"
-        yield against(case, script, ours, target=1)
+        case = f"`run method={name} clients=4000`, against the NumPy script of `fedavg`"
+        yield against(case, script, ours)
 
 
 def fits(random_states: Callable, counts_file: Callable) -> Iterator[Row]:

@@ -25,6 +25,7 @@ from qsd_flower.federation.wire import from_record, pack, to_record
 from qsd_flower.learning.methods.method import Arrays, Format, Learned, Replies
 from qsd_flower.learning.protocol import steps_in_round
 from qsd_flower.privacy.fixed_point import exact_total
+
 SUMMANDS_AT_ONCE = 1 << 18
 
 

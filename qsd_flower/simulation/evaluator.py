@@ -89,7 +89,9 @@ class Evaluator:
         self.is_declared, self.is_exact = world.declared, self.truth is not None
         population, samples = world.population, protocol.samples_of_labs
         self.datasets = [
-            Datasets(population, labs, samples[labs[0]], protocol.sync_every, protocol.repeats).shared()
+            Datasets(
+                population, labs, samples[labs[0]], protocol.sync_every, protocol.repeats
+            ).shared()
             for labs in blocks_of_labs(protocol, population)
         ]
         self.seen = np.zeros((protocol.classes, protocol.repeats), np.uint32)

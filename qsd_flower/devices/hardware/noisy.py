@@ -49,7 +49,9 @@ class NoisyBatch:
         run = self._run(points, which)
         joint = run[0]
         best = np.eye(joint.shape[-1], dtype=self.states.dtype)[joint.argmax(axis=-1)]
-        return joint.max(axis=-1).sum(axis=-1, dtype=float), self._back(best, points, which, *run[1:])
+        return joint.max(axis=-1).sum(axis=-1, dtype=float), self._back(
+            best, points, which, *run[1:]
+        )
 
     def gradients(self, weights: Array, points: Array, which: Array) -> Array:
         """Of Σ `weights` × `joint`, for each of the points: (m, size)."""

@@ -88,19 +88,26 @@ def interior_point(program: Program, gap: float) -> tuple[Blocks, Array]:
 def _step(program: Program, pairs: Blocks, misfits: Blocks) -> tuple[Blocks, Array, Array]:
     """The moves of (X, Z) and of y, and their lengths (2, batch): a predictor, then a corrector."""
     roots = [inverse_root(pair) for pair in pairs]
-    blocks, inverses = [pair[0] for pair in pairs], [product(root[1], dagger(root[1])) for root in roots]
+    blocks, inverses = (
+        [pair[0] for pair in pairs],
+        [product(root[1], dagger(root[1])) for root in roots],
+    )
     curvature = program.curvature(blocks, inverses)
     np.einsum("bmm->bm", curvature)[...] *= 1 + 1e-15
 
     def towards(aims: Blocks) -> tuple[Blocks, Array, Array]:
         parts = list(zip(aims, blocks, misfits, inverses, strict=True))
-        pull = program.apply([hermitian(product(a - product(x, r), inverse)) for a, x, r, inverse in parts])
+        pull = program.apply(
+            [hermitian(product(a - product(x, r), inverse)) for a, x, r, inverse in parts]
+        )
         dual_move = np.linalg.solve(curvature, (pull - program.targets)[..., None])[..., 0]
         moves, shrinking = [], np.zeros((2, len(pull)))
         images = program.adjoint(dual_move)
         for (aim, x, misfit, inverse), image, root in zip(parts, images, roots, strict=True):
             slack = image + misfit
-            moves.append(np.array([hermitian(product(aim - product(x, slack), inverse)) - x, slack]))
+            moves.append(
+                np.array([hermitian(product(aim - product(x, slack), inverse)) - x, slack])
+            )
             rates = eigenvalues(product(dagger(root), moves[-1], root))[..., :1]
             shrinking = np.maximum(shrinking, -rates.min(axis=(2, 3), initial=0))
         return moves, dual_move, shrinking
