@@ -38,7 +38,7 @@ class NoisyBatch:
             ]
             for d in drafts
         ]
-        self.orders: Array = np.array(steps).transpose(2, 1, 0, 3)  # (2, depth + 1, m, 4^qubits)
+        self.orders: Array = np.array(steps).transpose(2, 1, 0, 3).copy()  # (2, depth + 1, m, 4^n)
 
     def joint(self, points: Array, which: Array | None = None) -> Array:
         """P(outcome, class): rotations (m, size) → (m, 2^qubits, classes), of `which` drafts."""
@@ -46,9 +46,27 @@ class NoisyBatch:
 
     def __call__(self, points: Array, which: Array) -> tuple[Array, Array]:
         """The success with the best answers, and its gradient, as `ascend` takes them."""
-        count, depth, dtype = len(which), self.depth, self.states.dtype
-        joint, turns, matrices, inputs = self._run(points, which)
-        back = np.eye(joint.shape[-1], dtype=dtype)[joint.argmax(axis=-1)]
+        run = self._run(points, which)
+        joint = run[0]
+        best = np.eye(joint.shape[-1], dtype=self.states.dtype)[joint.argmax(axis=-1)]
+        return joint.max(axis=-1).sum(axis=-1, dtype=float), self._back(
+            best, points, which, *run[1:]
+        )
+
+    def gradients(self, weights: Array, points: Array, which: Array) -> Array:
+        """Of Σ `weights` × `joint`, for each of the points: (m, size)."""
+        return self._back(weights, points, which, *self._run(points, which)[1:])
+
+    def _back(
+        self,
+        back: Array,
+        points: Array,
+        which: Array,
+        turns: Array,
+        matrices: list[Array],
+        inputs: list[Array],
+    ) -> Array:
+        count, depth, dtype, classes = len(which), self.depth, self.states.dtype, back.shape[-1]
         slopes = np.empty(turns.shape, dtype)
         effects = self.effects[which]
         for qubit in range(self.qubits):
@@ -59,7 +77,7 @@ class NoisyBatch:
         orders = self._rows(1, which)
         outer = np.empty((count, depth, 16, 16), dtype)
         for layer in reversed(range(depth)):
-            back = back.reshape(-1, joint.shape[-1]).take(orders[layer + 1], axis=0)
+            back = back.reshape(-1, classes).take(orders[layer + 1], axis=0)
             back = back.reshape(count, 16, -1)
             np.matmul(back, inputs.pop().mT, out=outer[:, layer])
             back = matrices.pop().mT @ back
@@ -69,7 +87,7 @@ class NoisyBatch:
         slopes[:, : 2 * depth : 2] = (outer @ flat[:, :, 1]).reshape(count, depth, 4, 4)
         slopes[:, 1 : 2 * depth : 2] = (outer.mT @ flat[:, :, 0]).reshape(count, depth, 4, 4)
         gradient = transfer.rotation_gradient(points.reshape(count, -1, 4), slopes)
-        return joint.max(axis=-1).sum(axis=-1, dtype=float), gradient.reshape(count, -1)
+        return gradient.reshape(count, -1)
 
     def _run(self, points: Array, which: Array) -> tuple[Array, Array, list[Array], list[Array]]:
         """P(outcome, class), the rotations' matrices, and each step's matrix and input."""
@@ -93,7 +111,9 @@ class NoisyBatch:
 
     def _rows(self, direction: int, which: Array) -> Array:
         """Each reordering (depth + 1, m, 4^qubits), as rows of all m states stacked."""
-        return self.orders[direction][:, which] + 4**self.qubits * np.arange(len(which))[:, None]
+        rows: Array = self.orders[direction].take(which, axis=1)
+        rows += 4**self.qubits * np.arange(len(which))[:, None]
+        return rows
 
 
 def _regroup(matrices: Array) -> Array:
