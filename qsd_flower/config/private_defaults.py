@@ -11,6 +11,7 @@ from qsd_flower.config.costs import open_keys
 from qsd_flower.config.overrides import Values, bare
 from qsd_flower.errors import InputError
 from qsd_flower.federation.job import Job
+from qsd_flower.federation.schedule import enough
 from qsd_flower.learning.methods.tomography import Tomography
 from qsd_flower.quantum.objectives.linear import Linear
 from qsd_flower.quantum.objectives.objective import Objective
@@ -54,7 +55,7 @@ def _one_for_each_privacy(jobs: Sequence[Values]) -> Iterable[Values]:
 def private_sync_every(job: Job, most_rounds: float) -> int | None:
     """Every round is a release with noise of its own, so few are best."""
     protocol, method = job.protocol, job.protocol.learner
-    labs = math.ceil(job.participation * job.clients)
+    labs = enough(job.participation, job.clients)
     noise = protocol.noise(job.privacy.shares(labs))
     if noise is None or not isinstance(method, Tomography):
         return None
