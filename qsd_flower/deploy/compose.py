@@ -8,15 +8,21 @@ PROXY_PORT = 8443
 SUPERLINK_PORT = 8000
 IMAGE_USER = 10001
 LAB_FOLDERS = ("state", "exchange")  # the writable parts of a bundle
+# A lab on a large machine moves several parts of a message at once, and each takes two sockets.
+OPEN_FILES = 16384
 
 NGINX_CONF = f"""\
 # Labs reach the Fleet API only. The Control API shares its port and has no authentication.
 daemon off;
 pid /tmp/qsd-flower-nginx.pid;
-error_log stderr warn;
-events {{}}
+error_log stderr error;
+worker_rlimit_nofile {OPEN_FILES};
+events {{
+    worker_connections {OPEN_FILES // 2};
+}}
 http {{
     access_log off;
+    keepalive_requests 100000;
     client_body_temp_path /tmp/qsd-flower-body;
     proxy_temp_path /tmp/qsd-flower-proxy;
     fastcgi_temp_path /tmp/qsd-flower-fastcgi;
@@ -24,7 +30,8 @@ http {{
     scgi_temp_path /tmp/qsd-flower-scgi;
     upstream superlink {{
         server 127.0.0.1:{SUPERLINK_PORT};
-        keepalive 32;
+        keepalive 512;
+        keepalive_requests 100000;
         keepalive_timeout 2s;
     }}
     server {{
@@ -98,6 +105,7 @@ class Services:
             "init": True,
             "restart": "unless-stopped",
             "read_only": True,
+            "logging": {"driver": "json-file", "options": {"max-size": "10m", "max-file": "3"}},
             "tmpfs": ["/tmp"],
             "cap_drop": ["ALL"],
             "security_opt": ["no-new-privileges:true"],

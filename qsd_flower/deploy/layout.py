@@ -13,7 +13,7 @@ from qsd_flower.deploy import compose
 from qsd_flower.deploy.keys import node_key_pair, server_credentials
 from qsd_flower.errors import InputError
 
-MAX_LABS = 1000
+MAX_LABS = 200  # the most that benchmarks/server.py has held
 NODE_HELP = """\
 # This lab's own settings. They win over the server's; paths are relative to this folder.
 #   counts = "counts.csv"          the file for `qsd-flower fit`

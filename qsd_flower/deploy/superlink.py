@@ -1,15 +1,16 @@
 """The server's process: Flower's SuperLink on loopback, with TLS and node authentication."""
 
+import resource
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from qsd_flower.deploy.compose import OPEN_FILES
 from qsd_flower.deploy.control import START_SECONDS, Control
 from qsd_flower.deploy.processes import child, die_with_parent
 from qsd_flower.errors import FederationError, InputError
-from qsd_flower.federation.flower_internals import run_superlink
 
 
 @contextmanager
@@ -45,6 +46,16 @@ def serve(folder: Path, port: int) -> None:
         raise FederationError(f"the SuperLink ended with status {process.wait()}")
 
 
+def _allow_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES:  # no limit is -1
+        allowed = min(OPEN_FILES, hard) if hard > 0 else OPEN_FILES
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+
+
 if __name__ == "__main__":
     die_with_parent(gracefully=False)
+    from qsd_flower.federation.flower_superlink import run_superlink
+
+    _allow_open_files()
     run_superlink()

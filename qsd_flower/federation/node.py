@@ -14,7 +14,7 @@ from qsd_flower.devices.journal import Journal
 from qsd_flower.errors import Refusal, Waiting
 from qsd_flower.federation.admission import Refusals
 from qsd_flower.federation.client_app import build_client_app
-from qsd_flower.federation.flower_internals import Answer, run_supernode
+from qsd_flower.federation.flower_supernode import Answer, run_supernode
 from qsd_flower.federation.messages import CONFIG
 from qsd_flower.federation.policy import LabPolicy, as_list
 from qsd_flower.federation.roster import DISMISSAL

@@ -2,11 +2,13 @@
 
 import logging
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 from flwr.app import ArrayRecord, MessageType
 from flwr.serverapp import Grid
 
+from qsd_flower.federation import abandoned
 from qsd_flower.federation.checkpoint import Checkpoint, Knowledge, Progress
 from qsd_flower.federation.flower_internals import get_flwr_home
 from qsd_flower.federation.order import Emit, Notice, Train
@@ -31,7 +33,13 @@ def make_strategy(order: Train, grid: Grid, emit: Emit, run: bytes = b"") -> Mea
 
 def train(order: Train, grid: Grid, emit: Emit) -> Trained:
     """Emit each round's scores, those from before an interruption too, and return the result."""
-    checkpoint = Checkpoint(get_flwr_home() / "qsd-flower" / order.checkpoint)
+    folder = get_flwr_home() / "qsd-flower" / order.checkpoint
+    is_the_callers = Path(order.checkpoint).is_absolute()
+    with nullcontext() if is_the_callers else abandoned.in_use(folder):
+        return _train(order, grid, emit, Checkpoint(folder))
+
+
+def _train(order: Train, grid: Grid, emit: Emit, checkpoint: Checkpoint) -> Trained:
     strategy = make_strategy(order, grid, emit, checkpoint.run_name())
     evaluator = Evaluator(order.protocol, order.world)
     roster, method, task = strategy.roster, strategy.method, strategy.task
@@ -49,6 +57,8 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
     roster.gather(range(order.clients), enough(quorum, order.clients), hope_for_all=True)
     _tell_of_refused_faults(order, roster)
     _tell_of_refused_dropout(order, roster)
+    if not _is_replaceable(order, roster):
+        abandoned.keep(checkpoint.folder)
     latest = None
     _note_devices(evaluator, strategy)
 
@@ -98,6 +108,15 @@ def train(order: Train, grid: Grid, emit: Emit) -> Trained:
         shutil.rmtree(checkpoint.folder)
         roster.dismiss()
     return result
+
+
+def _is_replaceable(order: Train, roster: Roster) -> bool:
+    """Whether starting again would cost no lab a shot or any of its privacy budget."""
+    return (
+        order.protocol.privacy.epsilon is None
+        and len(roster.node_of) == order.clients
+        and all(node.is_simulated for node in roster.introductions.values())
+    )
 
 
 def _first_repeat(own: Learned) -> Arrays:
