@@ -48,7 +48,9 @@ class Federation:
         return qsd_flower.run(*JOB, "runtime=deployment", *place, *words, **options)
 
     def nodes(self) -> list:
-        return list(self.control.client.ListNodes(self.control.requests.ListNodesRequest()).nodes_info)
+        return list(
+            self.control.client.ListNodes(self.control.requests.ListNodesRequest()).nodes_info
+        )
 
     def settle(self) -> None:
         """Wait until no run's process is left."""
@@ -148,7 +150,9 @@ def many_runs(runs: int = RUNS) -> Iterator[Row]:
                 memory = memory_mb(net.server), memory_mb(net.labs[0])
                 disk = [disk_mb(net.folder / name) for name in ("home", "labs/lab-0", "home.log")]
                 sizes.append([*memory, *disk[:2]])
-                text = "memory: server {:.1f}, lab {:.1f}; disk: server {:.2f}, lab {:.3f}; log {:.2f}"
+                text = (
+                    "memory: server {:.1f}, lab {:.1f}; disk: server {:.2f}, lab {:.3f}; log {:.2f}"
+                )
                 yield Row(f"MB after {number} runs", text.format(*memory, *disk))
     growth = np.subtract(sizes[-1], sizes[len(sizes) // 2])
     yield Row(
@@ -221,7 +225,9 @@ def crowd(address: str, bundles: list[Path]) -> None:
             "key": load_ssh_private_key((bundle / "node.key").read_bytes(), None),
         }
         policy = read_policy(bundle / "node.toml")
-        threading.Thread(target=run_node, args=(policy, print), kwargs=connection, daemon=True).start()
+        threading.Thread(
+            target=run_node, args=(policy, print), kwargs=connection, daemon=True
+        ).start()
     threading.Event().wait()
 
 

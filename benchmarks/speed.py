@@ -20,6 +20,7 @@ import secure_sums
 import stock_flower
 from measure import Row, against, command, duration, hardware, seconds
 from qiskit.quantum_info import random_density_matrix
+from server import server
 
 import qsd_flower
 from qsd_flower.config.overrides import gather
@@ -304,7 +305,9 @@ SECTIONS = {
 
 if __name__ == "__main__":
     print(f"Measured on {hardware()}.")
-    for name in sys.argv[1:] or SECTIONS:
+    usual = list(SECTIONS)
+    SECTIONS["server"] = server  # it takes minutes, so it runs only when named
+    for name in sys.argv[1:] or usual:
         print(f"\n### {name}\n\n{inspect.getdoc(SECTIONS[name])}\n")
         print("| Case | Measured | Target |\n|---|---|---|")
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):

@@ -87,12 +87,15 @@ class LastingState(InMemoryLinkState):
                 self.flwr_aid_to_run_ids[run.flwr_aid].discard(run.run_id)
                 records: list[tuple[dict[Any, Any], int | None]] = [
                     (self.run_ids, run.run_id),
+                    (self.run_connector_store, run.run_id),
                     (self.task_event_store, run.run_id),
                     (self.task_store, run.primary_task_id),
                     (self.task_logs, run.primary_task_id),
                 ]
-                if all(own.run.series_id != run.series_id or own.run.run_id == run.run_id
-                       for own in self.run_ids.values()):
+                if all(
+                    own.run.series_id != run.series_id or own.run.run_id == run.run_id
+                    for own in self.run_ids.values()
+                ):
                     records += [
                         (self.run_series_store, run.series_id),
                         (self.run_series_context_store, run.series_id),
@@ -153,6 +156,5 @@ def run_superlink() -> None:
     """`flower-superlink`, with this process's arguments. It logs no line for each message."""
     vars(linkstate_factory)["InMemoryLinkState"] = LastingState
     vars(main)["_get_middleware"] = partial(_middleware, main._get_middleware())
-    logging.getLogger("uvicorn.access").addFilter(lambda _: False)
     logging.getLogger("flwr").addFilter(lambda line: "[Fleet.PushMessages]" not in str(line.msg))
     flower_superlink()
