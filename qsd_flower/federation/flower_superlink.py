@@ -7,7 +7,7 @@ and still hears of a message at once. What a run leaves is freed when it ends.
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,7 @@ from qsd_flower.federation.flower_internals import HOLD_HEADER
 
 HOLD_SECONDS = 10  # well within the 30 s for which a lab waits for an answer
 RUNS_ON_RECORD = 10
+REQUESTS_AT_ONCE = 4
 
 
 class LastingState(InMemoryLinkState):
@@ -126,6 +127,19 @@ def hold_empty_polls(app: ASGIApp) -> ASGIApp:
     return serve
 
 
+def take_turns(app: ASGIApp) -> ASGIApp:
+    """Labs queue here, so that heartbeats and the ServerApp never wait behind hundreds of them."""
+    turns = asyncio.Semaphore(REQUESTS_AT_ONCE)
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "")
+        queues = path.startswith("/v1/fleet/") and path != "/v1/fleet/send-node-heartbeat"
+        async with turns if queues else nullcontext():
+            await app(scope, receive, send)
+
+    return serve
+
+
 def _only_under(prefix: str, layer: Any, app: ASGIApp) -> ASGIApp:
     wrapped = layer.cls(app, *layer.args, **layer.kwargs)
     return lambda scope, receive, send: (
@@ -143,6 +157,7 @@ def _middleware(stock: list[Any]) -> list[Any]:
     }
     return [
         Middleware(hold_empty_polls),
+        Middleware(take_turns),
         *(
             Middleware(partial(_only_under, prefixes[layer.cls], layer))
             if layer.cls in prefixes
@@ -152,9 +167,14 @@ def _middleware(stock: list[Any]) -> list[Any]:
     ]
 
 
+def _is_news(line: logging.LogRecord) -> bool:
+    """A lab asks after an earlier run to learn whether it may forget it."""
+    return not any(word in line.getMessage() for word in ("[Fleet.Push", "[Fleet.Get", "/get-run]"))
+
+
 def run_superlink() -> None:
     """`flower-superlink`, with this process's arguments. It logs no line for each message."""
     vars(linkstate_factory)["InMemoryLinkState"] = LastingState
     vars(main)["_get_middleware"] = partial(_middleware, main._get_middleware())
-    logging.getLogger("flwr").addFilter(lambda line: "[Fleet.PushMessages]" not in str(line.msg))
+    logging.getLogger("flwr").addFilter(_is_news)
     flower_superlink()

@@ -24,7 +24,7 @@ from qsd_flower.federation.flower_internals import HOLD_HEADER
 Answer = Callable[[Message, Context], Message | None]
 NAP_SECONDS = 0.2  # between empty polls, if the server does not hold them
 RETRY_SECONDS = 1
-HEARTBEAT_SECONDS = 10  # Flower's least; a lab counts as gone after two
+HEARTBEAT_SECONDS = 10  # Flower's least. A lab beats at 0.8 of it, and is gone after twice it
 _may_wait = ContextVar("may_wait", default=False)
 
 
@@ -37,8 +37,8 @@ def run_supernode(
     whose answer is None is tried again until another comes. `explain` is told of refusals.
     """
     vars(fleet_http_connection)["FleetHttpClient"] = _persistent_client(explain)
-    for module in (heartbeat, fleet_http_connection):
-        vars(module)["HEARTBEAT_DEFAULT_INTERVAL"] = HEARTBEAT_SECONDS
+    vars(fleet_http_connection)["HEARTBEAT_DEFAULT_INTERVAL"] = HEARTBEAT_SECONDS
+    vars(heartbeat).update(HEARTBEAT_DEFAULT_INTERVAL=HEARTBEAT_SECONDS, HEARTBEAT_CALL_TIMEOUT=0)
     if threading.current_thread() is threading.main_thread():
         stock.register_signal_handlers(
             stock.EventType.RUN_SUPERNODE_LEAVE, exit_message="SuperNode terminated gracefully."
