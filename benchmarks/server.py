@@ -121,8 +121,12 @@ def federation(size: int, *, crowds: int = 0) -> Iterator[Federation]:
         yield whole
 
 
+class Interruption(KeyboardInterrupt):
+    pass
+
+
 def interrupt(_row: object) -> None:
-    raise KeyboardInterrupt
+    raise Interruption
 
 
 def mixed_run(net: Federation, number: int) -> None:
@@ -130,7 +134,7 @@ def mixed_run(net: Federation, number: int) -> None:
     kind = number % 10
     words = [f"seed={number}", f"repeats={20_000 if kind in (2, 4) else 10}"]
     if kind in (4, 6):
-        with suppress(KeyboardInterrupt):
+        with suppress(Interruption):
             net.run(*words, "samples=40", "method=fedavg", on_round=interrupt)
     elif kind == 8:
         with suppress(qsd_flower.FederationError):

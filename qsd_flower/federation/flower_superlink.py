@@ -22,6 +22,7 @@ from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from qsd_flower.federation.flower_internals import HOLD_HEADER
+from qsd_flower.federation.heap import release_memory
 
 HOLD_SECONDS = 10  # well within the 30 s for which a lab waits for an answer
 RUNS_ON_RECORD = 10
@@ -75,6 +76,7 @@ class LastingState(InMemoryLinkState):
     def finish_task(self, task_id: int, sub_status: str, details: str) -> bool:
         if has_finished := super().finish_task(task_id, sub_status, details):
             self._free_finished_runs()
+            release_memory()
         return has_finished
 
     def _free_finished_runs(self) -> None:

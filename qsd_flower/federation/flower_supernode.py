@@ -20,6 +20,7 @@ from flwr.supernode.fleet_http_client import FleetHttpClient
 from flwr.supernode.nodestate.in_memory_nodestate import InMemoryNodeState
 
 from qsd_flower.federation.flower_internals import HOLD_HEADER
+from qsd_flower.federation.heap import release_memory
 
 Answer = Callable[[Message, Context], Message | None]
 NAP_SECONDS = 0.2  # between empty polls, if the server does not hold them
@@ -88,8 +89,10 @@ class _Node:
                 return_type=Message,
             )
             vars(self.held.metadata)["_message_id"] = message_id
-        if run_id is not None and run_id not in known:
-            self._forget(set(filter(self._has_ended, known)))
+        is_new = run_id is not None and run_id not in known
+        if is_new and (ended := set(filter(self._has_ended, known))):
+            self._forget(ended)
+            release_memory()
         return run_id is not None
 
     def reply(self, answer: Answer) -> None:
