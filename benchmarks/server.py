@@ -9,9 +9,10 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from subprocess import Popen
 
@@ -218,8 +219,17 @@ def server() -> Iterator[Row]:
 def crowd(address: str, bundles: list[Path]) -> None:
     from cryptography.hazmat.primitives.serialization import load_ssh_private_key
 
-    from qsd_flower.federation.node import run_node
+    from qsd_flower.federation.admission import Refusals
+    from qsd_flower.federation.flower_supernode import run_supernode
+    from qsd_flower.federation.node import guarded_app
     from qsd_flower.federation.policy import read_policy
+
+    turn = threading.Lock()
+
+    def in_turn(answer: Callable, *request: object) -> object:
+        """Fifty busy threads would keep the interpreter from their own heartbeats."""
+        with turn:
+            return answer(*request)
 
     logging.getLogger("flwr").setLevel(logging.WARNING)
     for bundle in bundles:
@@ -228,10 +238,9 @@ def crowd(address: str, bundles: list[Path]) -> None:
             "certificate": (bundle / "ca.crt").read_bytes(),
             "key": load_ssh_private_key((bundle / "node.key").read_bytes(), None),
         }
-        policy = read_policy(bundle / "node.toml")
-        threading.Thread(
-            target=run_node, args=(policy, print), kwargs=connection, daemon=True
-        ).start()
+        answer = partial(in_turn, guarded_app(read_policy(bundle / "node.toml"), print))
+        lab = partial(run_supernode, answer, Refusals().explain, **connection)
+        threading.Thread(target=lab, daemon=True).start()
     threading.Event().wait()
 
 

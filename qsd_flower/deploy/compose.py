@@ -32,7 +32,7 @@ http {{
         server 127.0.0.1:{SUPERLINK_PORT};
         keepalive 512;
         keepalive_requests 100000;
-        keepalive_timeout 2s;
+        keepalive_timeout 60s;
     }}
     server {{
         listen {PROXY_PORT} ssl;

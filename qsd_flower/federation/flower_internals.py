@@ -15,6 +15,7 @@ from flwr.supercore.utils import get_flwr_home
 
 __all__ = ["flatten_dict", "get_flwr_home", "parse_config_args"]
 
+KEEP_ALIVE_SECONDS = 60  # a client's; the SuperLink and nginx wait longer
 HOLD_HEADER = "qsd-flower-hold"  # a lab asks that its poll be held until there is a message
 
 

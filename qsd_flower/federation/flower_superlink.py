@@ -11,6 +11,7 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 
+import uvicorn
 from flwr.app import Message
 from flwr.common.constant import Status
 from flwr.server.superlink.linkstate import linkstate_factory
@@ -21,7 +22,7 @@ from flwr.superlink.cli import flower_superlink
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from qsd_flower.federation.flower_internals import HOLD_HEADER
+from qsd_flower.federation.flower_internals import HOLD_HEADER, KEEP_ALIVE_SECONDS
 from qsd_flower.federation.heap import release_memory
 
 HOLD_SECONDS = 10  # well within the 30 s for which a lab waits for an answer
@@ -179,4 +180,6 @@ def run_superlink() -> None:
     vars(linkstate_factory)["InMemoryLinkState"] = LastingState
     vars(main)["_get_middleware"] = partial(_middleware, main._get_middleware())
     logging.getLogger("flwr").addFilter(_is_news)
+    logging.getLogger("uvicorn.access").addFilter(lambda _: False)
+    vars(uvicorn)["run"] = partial(uvicorn.run, timeout_keep_alive=KEEP_ALIVE_SECONDS + 15)
     flower_superlink()

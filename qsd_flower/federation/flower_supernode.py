@@ -19,7 +19,7 @@ from flwr.supernode import start_client_internal as stock
 from flwr.supernode.fleet_http_client import FleetHttpClient
 from flwr.supernode.nodestate.in_memory_nodestate import InMemoryNodeState
 
-from qsd_flower.federation.flower_internals import HOLD_HEADER
+from qsd_flower.federation.flower_internals import HOLD_HEADER, KEEP_ALIVE_SECONDS
 from qsd_flower.federation.heap import release_memory
 
 Answer = Callable[[Message, Context], Message | None]
@@ -130,6 +130,12 @@ def _persistent_client(explain: Callable[..., bool]) -> type:
     """Flower's own ends the process when it is refused, even in the middle of a measurement."""
 
     class Client(FleetHttpClient):
+        def __init__(self, url: str, *, verify: Any, **options: Any) -> None:
+            """With httpx's own limits, each heartbeat would begin with a TLS handshake."""
+            super().__init__(url, verify=verify, **options)
+            limits = httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS)
+            self._client = httpx.Client(verify=verify, timeout=self._client.timeout, limits=limits)
+
         def ActivateNode(self, request: Any) -> Any:
             while True:
                 try:

@@ -15,12 +15,13 @@ def bench(monkeypatch):
     return importlib.import_module("server")
 
 
-def test_the_superlink_frees_finished_runs_and_no_other():
+def test_the_superlink_frees_finished_runs_and_no_other(monkeypatch):
     from flwr.supercore.object_store.in_memory_object_store import InMemoryObjectStore
     from flwr.superlink.federation import NoOpFederationManager
 
     from qsd_flower.federation.flower_superlink import RUNS_ON_RECORD, LastingState
 
+    monkeypatch.setattr("gc.collect", lambda: 0)  # for speed
     state = LastingState(NoOpFederationManager(), InMemoryObjectStore())
 
     def start(number):
