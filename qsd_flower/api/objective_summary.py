@@ -42,7 +42,7 @@ def objective_summary(
         notes.append("The Helstrom axis is for the declared priors, which this objective ignores.")
     if limit := objective.limit_for(job.declaration.priors):
         reached = _statistics(LIMITED, history, result)
-        within = (scores[LIMITED][-1] <= limit.most + ROUNDING).mean() if reached else None
+        within = limit.admits(scores[LIMITED][-1]).mean() if reached else None
         summary["limit"] = {
             "title": limit.title,
             "most": limit.most,
@@ -50,7 +50,7 @@ def objective_summary(
             "ci95": reached["ci95"] and np.clip(reached["ci95"], 0, 1).tolist()
             if reached
             else None,
-            "holds": reached["mean"] <= limit.most + ROUNDING if reached else None,
+            "holds": bool(limit.admits(reached["mean"])) if reached else None,
             "share_within": None if within is None else float(within),
         }
         notes.append("The learner leaves a margin below the limit; more shots narrow it.")
@@ -59,6 +59,13 @@ def objective_summary(
         if job.prior == "observed" and objective.uses_priors:
             notes.append("It keeps the limit for the observed shares, not for the scored priors.")
     return summary, notes
+
+
+def shortfall_note(job: Job, shortfall: float) -> str:
+    return (
+        f"ansatz={job.ansatz['name']} falls {shortfall:.4f} short of the optimum at the best "
+        "angles found; a layered ansatz with more layers or ancillas can close the gap."
+    )
 
 
 def _statistics(name: str, history: History, result: Trained) -> dict[str, Any]:
@@ -80,11 +87,7 @@ def _notes_on_reach(job: Job, result: Trained, truth: Ensemble, best: Array) -> 
         shortfall = success_probability(best, rewarded) - reach.best_success(circuit, rewarded)
         if shortfall > 2 * reach.CLOSE:
             unit = np.ptp(objective.table(job.classes), axis=1).max()
-            notes.append(
-                f"ansatz={job.ansatz['name']} falls {shortfall * unit:.4f} short of the optimum at "
-                "the best angles found; a layered ansatz with more layers or ancillas can close "
-                "the gap."
-            )
+            notes.append(shortfall_note(job, shortfall * unit))
     elif circuit.is_ry and np.abs(best.imag).max() > 1e-3:
         notes.append(
             "ansatz=ry measures only in the x-z plane, and the optimum lies outside it; "

@@ -114,7 +114,7 @@ def compile(arguments: Namespace) -> int:
 
 def classify(arguments: Namespace) -> int:
     from qsd_flower.api.classify import classified_rows
-    from qsd_flower.store.tables import encode_table
+    from qsd_flower.files import encode_table
 
     print(encode_table(classified_rows(arguments.measurement, arguments.shots)).decode(), end="")
     return 0
@@ -170,7 +170,7 @@ def deploy(arguments: Namespace) -> int:
         write_federation(arguments.folder, **options)
         print(f"Wrote a federation of {arguments.labs} labs to {arguments.folder}")
     elif arguments.step == "fingerprint":
-        from qsd_flower.federation.policy import read_policy
+        from qsd_flower.federation.policy_file import read_policy
         from qsd_flower.privacy.identity import lasting_fingerprint
 
         policy = read_policy(arguments.folder / "node.toml")
