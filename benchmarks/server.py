@@ -222,7 +222,7 @@ def crowd(address: str, bundles: list[Path]) -> None:
     from qsd_flower.federation.admission import Refusals
     from qsd_flower.federation.flower_supernode import run_supernode
     from qsd_flower.federation.node import guarded_app
-    from qsd_flower.federation.policy import read_policy
+    from qsd_flower.federation.policy_file import read_policy
 
     turn = threading.Lock()
 

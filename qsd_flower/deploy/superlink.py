@@ -11,6 +11,7 @@ from qsd_flower.deploy.compose import OPEN_FILES
 from qsd_flower.deploy.control import START_SECONDS, Control
 from qsd_flower.deploy.processes import child, die_with_parent
 from qsd_flower.errors import FederationError, InputError
+from qsd_flower.federation.heap import use_one_heap
 
 
 @contextmanager
@@ -54,6 +55,7 @@ def _allow_open_files() -> None:
 
 
 if __name__ == "__main__":
+    use_one_heap()
     die_with_parent(gracefully=False)
     from qsd_flower.federation.flower_superlink import run_superlink
 

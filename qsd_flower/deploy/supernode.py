@@ -10,6 +10,7 @@ import msgspec
 
 from qsd_flower.deploy.processes import child, die_with_parent
 from qsd_flower.errors import one_line
+from qsd_flower.federation.heap import use_one_heap
 from qsd_flower.federation.policy_file import read_policy
 from qsd_flower.files import read_text
 
@@ -51,5 +52,6 @@ def connect(bundle: Path, address: str) -> None:
 
 
 if __name__ == "__main__":
+    use_one_heap()
     die_with_parent(gracefully=True)
     connect(Path(sys.argv[1]), sys.argv[2])

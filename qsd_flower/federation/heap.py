@@ -3,9 +3,16 @@
 import ctypes
 import gc
 
+M_ARENA_MAX = -8
+
+
+def use_one_heap() -> None:
+    """Before threads start: glibc gives each a heap of its own, whose end it cannot trim."""
+    if configure := getattr(ctypes.CDLL(None), "mallopt", None):
+        configure(M_ARENA_MAX, 1)
+
 
 def release_memory() -> None:
-    """glibc keeps what each thread has freed, so a process would stay at the sum of their peaks."""
     gc.collect()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
