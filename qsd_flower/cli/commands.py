@@ -4,10 +4,12 @@ import json
 import os
 import shlex
 from argparse import Namespace
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import qsd_flower
+from qsd_flower.cli import garbage
 from qsd_flower.cli.progress import progress
 from qsd_flower.errors import InputError
 
@@ -33,7 +35,11 @@ def run(arguments: Namespace) -> int:
         jobs = [{key: job[key] for key in job if not is_hydra_key(key)} for job in jobs]
         print(*(resolve(job, composer).to_yaml() for job in jobs), sep="---\n", end="")
         return 0
-    return _sweep(values, composer) if is_sweep else run_and_describe(resolve(values, composer))
+    if is_sweep:
+        return _sweep(values, composer)
+    settings = resolve(values, composer)
+    with _painter(arguments):
+        return run_and_describe(settings)
 
 
 def run_and_describe(settings: "RunSettings") -> int:
@@ -42,8 +48,13 @@ def run_and_describe(settings: "RunSettings") -> int:
 
     rounds = settings.job.task.rounds
     with progress() as show:
+
+        def on_round(row: dict[str, Any]) -> None:
+            garbage.resume()
+            show(row["round"], rounds, describe_round(row))
+
         show(0, rounds, "starting")
-        result = run_with(settings, lambda row: show(row["round"], rounds, describe_round(row)))
+        result = run_with(settings, on_round)
     print(describe_run(result))
     return 0
 
@@ -53,6 +64,7 @@ def _sweep(values: "Values", composer: "Composer") -> int:
     from qsd_flower.reporting.describe import describe_sweep
     from qsd_flower.reporting.sweep_text import describe_comparison
 
+    garbage.resume()
     with progress() as show:
         result = sweep_with(
             values, composer, lambda done, total: show(done, total, f"job {done} of {total}")
@@ -126,7 +138,7 @@ def fit(arguments: Namespace) -> int:
 
     files, settings = _files_and_settings(arguments.words)
     priors = _priors(arguments.priors)
-    with progress(after=LONG_SEARCH) as show:
+    with _painter(arguments), progress(after=LONG_SEARCH) as show:
         result = qsd_flower.fit(
             *files,
             priors=priors,
@@ -184,6 +196,12 @@ def deploy(arguments: Namespace) -> int:
 
         supernode.serve(arguments.folder, arguments.server)
     return 0
+
+
+def _painter(arguments: Namespace) -> AbstractContextManager[None]:
+    from qsd_flower.reporting.painter import has_spare_core, second_process
+
+    return second_process() if arguments.owns_process and has_spare_core() else nullcontext()
 
 
 def _standing_settings() -> list[str]:

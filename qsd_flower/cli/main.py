@@ -1,13 +1,12 @@
 """The command line's grammar. Nothing heavy is imported until a command runs."""
 
 import argparse
-import atexit
-import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from qsd_flower import __version__
+from qsd_flower.cli import garbage
 from qsd_flower.cli.exits import Parser, reported_errors
 
 SETTINGS_HELP = """\
@@ -139,14 +138,16 @@ def _add_deploy(deploy: argparse.ArgumentParser) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    # Searching the libraries' objects for garbage on exit would outlast a small job.
-    atexit.register(gc.freeze)
+    garbage.skip_on_exit()
     parser = build_parser()
     arguments, rest = parser.parse_known_args(argv)
     # Settings may stand on either side of an option.
     if rest and ("words" not in arguments or any(word.startswith("-") for word in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     arguments.words = [*getattr(arguments, "words", []), *rest]
+    arguments.owns_process = argv is None
+    if arguments.owns_process and arguments.command in ("run", "fit"):
+        garbage.postpone()
     with reported_errors():
         from qsd_flower.cli import commands
 
