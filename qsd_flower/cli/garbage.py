@@ -4,7 +4,7 @@ import atexit
 import gc
 
 WHILE_LOADING = 1_000_000  # new objects before a search: more than the libraries make
-WHILE_WORKING = 10_000
+WHILE_WORKING = gc.get_threshold()[0]  # as usual: a small circle can hold large arrays
 
 
 def skip_on_exit() -> None:
