@@ -21,6 +21,10 @@ NEARLY_NEVER = 1e-5  # stands in for a limit of 0, at which the error has no slo
 STEP = 1e-7
 
 
+class _Stuck(Exception):
+    """It holds the point that was reached."""
+
+
 def tune(model: Model, size: int, judge: Judge, answers: Array) -> Array:
     """The best offsets (size,) near 0 for these `answers`, by sequential quadratic programming.
 
@@ -63,21 +67,24 @@ def tune(model: Model, size: int, judge: Judge, answers: Array) -> Array:
     }
     steps = count(1)
 
-    def give_up_if_stuck(_point: Array) -> None:
+    def give_up_if_stuck(reached: Array) -> None:
         """Where the limit is out of reach, every line search fails, at great length."""
         if margins.cache_info().misses > 20 + 2 * next(steps):
-            raise StopIteration
+            raise _Stuck(reached)
 
     options = {"maxiter": 80 if size < 150 else 25, "ftol": 1e-10}
-    point = minimize(
-        lambda point: (-point[-1], -last),
-        start,
-        jac=True,
-        method="SLSQP",
-        constraints=bounded,
-        options=options,
-        callback=give_up_if_stuck,
-    ).x
+    try:
+        point = minimize(
+            lambda point: (-point[-1], -last),
+            start,
+            jac=True,
+            method="SLSQP",
+            constraints=bounded,
+            options=options,
+            callback=give_up_if_stuck,
+        ).x
+    except _Stuck as stuck:
+        (point,) = stuck.args
     point = np.nan_to_num(point, posinf=0, neginf=0)
     for _ in range(6 if limit else 0):  # Newton's steps to just inside the limit
         values, rows = margins(point.tobytes())
