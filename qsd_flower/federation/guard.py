@@ -135,8 +135,9 @@ class Guard:
         if isinstance(stage, Group):
             terms = self.policy.terms(is_simulated=session.is_simulated)
             return member.offer(stage, terms, self.policy.pinned)
-        if given.bound not in ([], stage.survivors):
-            raise _second_sum(given.bound)
+        # Another run may have summed the same subject since this one was masked.
+        if (bound := given.bound or self._recorded(given.subject)) not in ([], stage.survivors):
+            raise _second_sum(bound, self._record(given.subject))
         answer = member.confirm(stage) if isinstance(stage, Confirm) else member.reveal(stage)
         given.bound = stage.survivors
         if given.subject and (record := self._record(given.subject)):
@@ -157,7 +158,10 @@ class Guard:
     def _bound(self, session: _Session, release: Release) -> list[int]:
         if release.step == session.given.step and session.given.bound:
             return session.given.bound
-        record = None if release.spent else self._record(release.subject)
+        return [] if release.spent else self._recorded(release.subject)
+
+    def _recorded(self, subject: str) -> list[int]:
+        record = self._record(subject)
         return list(map(int, record.read_text().split())) if record and record.exists() else []
 
     def _once(self, session: _Session, release: Release, produce: Callable[[], Message]) -> Message:

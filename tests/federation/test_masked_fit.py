@@ -179,6 +179,20 @@ def test_the_same_counts_join_no_second_group(monkeypatch, files):
         Federation(monkeypatch, files[:2]).fit()
 
 
+def test_two_fits_side_by_side_open_only_one_group(monkeypatch, files):
+    def fit_fewer_before_the_sum_is_opened(message):
+        if message.metadata.message_type == "query.masks" and any(
+            "masks" in reply.content.get("arrays", {}) for reply in first.received
+        ):
+            first.tamper = lambda message: None
+            Federation(monkeypatch, files[:2]).fit()
+
+    first = Federation(monkeypatch, files)
+    first.tamper = fit_fewer_before_the_sum_is_opened
+    with pytest.raises(Refusal, match="would show the difference"):
+        first.fit()
+
+
 def test_a_private_fit_shows_only_noisy_sums_and_charges_the_ledger(monkeypatch, files, rng):
     bases(files[0], rng, {"a": BLOCH["a"], "secret": (0, 0, 1)})
     labs = Federation(monkeypatch, files, {0: {"epsilon": 1.5}, 1: {"sample_shots": 3}})
