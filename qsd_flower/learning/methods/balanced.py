@@ -21,6 +21,7 @@ from qsd_flower.learning.methods.method import (
 )
 
 Exponent = Annotated[float, Meta(ge=0, le=2)]
+LEAST_ROUNDS = 5
 
 
 class Balanced(Descent, kw_only=True):
@@ -55,8 +56,8 @@ class Balanced(Descent, kw_only=True):
 
     def caveats(self, task: Task) -> list[str]:
         advice = "lower sync_every, or use method=tomography"
-        few = f"balanced takes one server step a round and needs 5 or more, got {task.rounds}"
-        return [f"{few}; {advice}."] if task.rounds < 5 else []
+        few = f"balanced takes one server step a round and needs {LEAST_ROUNDS} or more"
+        return [f"{few}, got {task.rounds}; {advice}."] if task.rounds < LEAST_ROUNDS else []
 
     def adds(self, task: Task) -> bool:
         return True
@@ -118,7 +119,10 @@ class Balanced(Descent, kw_only=True):
             replies.total("sums").swapaxes(0, 1)[:, :, None], _by_repeat(replies.total("counts"))
         )
         (values, counts), kept = evening.evened(state, replies, plain, replies.total("squares"))
-        sums = values[:, :, 0]
+        # Long local steps take labs apart, which would pass for a difference in their states.
+        is_early = state["round"].reshape(-1, 1, 1) <= LEAST_ROUNDS
+        sums = np.where(is_early, plain.values[:, :, 0], values[:, :, 0])
+        counts = np.where(is_early, plain.trials, counts)
         state = state | {
             **kept,
             "seen": state["seen"] + plain.trials,
