@@ -15,7 +15,7 @@ from qsd_flower.learning.margin import learned_circuit
 from qsd_flower.learning.methods.method import Arrays, Format, Learned
 from qsd_flower.learning.methods.pauli_tomography import basis_change
 from qsd_flower.learning.protocol import Protocol
-from qsd_flower.privacy.noise import Noise, Sensitivity, calibrate
+from qsd_flower.privacy.noise import Noise, calibrate, tally_sensitivity
 from qsd_flower.quantum.ansatz import check_circuit
 from qsd_flower.quantum.bloch import bloch_vector
 from qsd_flower.quantum.circuit import Circuit, Gate
@@ -134,7 +134,7 @@ def trial_noise(protocol: Protocol, shares: int) -> Noise | None:
     if not protocol.task.is_private:
         return None
     pure = msgspec.structs.replace(protocol.privacy, delta=0.0)
-    return calibrate(pure, Sensitivity(2, 2**0.5), shares)
+    return calibrate(pure, tally_sensitivity(shots=1, settings=1), shares)
 
 
 def apportion(total: int, weights: Array) -> Array:

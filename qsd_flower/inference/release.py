@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import replace
-from math import sqrt
 from typing import Annotated
 
 import msgspec
@@ -14,7 +13,7 @@ from qsd_flower.inference.counts import Counts
 from qsd_flower.inference.holdout import split
 from qsd_flower.inference.plan import Labels, over_labels
 from qsd_flower.inference.sums import ACCIDENTALS, Group, Sum
-from qsd_flower.privacy.noise import Noise, Sensitivity, calibrate
+from qsd_flower.privacy.noise import Noise, calibrate, tally_sensitivity
 from qsd_flower.privacy.settings import Privacy
 
 PRIVATE_FOLDS = 2  # each carries its own noise
@@ -31,7 +30,7 @@ class PrivateFit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def noise(self, labs: int) -> Noise:
         """One lab's part, in a sum over `labs`. A replaced shot leaves one count for another."""
-        sensitivity = Sensitivity(2 * self.shots, sqrt(2) * self.shots)
+        sensitivity = tally_sensitivity(self.shots, settings=1)  # at worst, all in one
         return calibrate(self.privacy, sensitivity, self.privacy.shares(labs))
 
     def sum_of(self, group: Group, totals: dict[str, Array]) -> Sum:

@@ -24,6 +24,13 @@ class Sensitivity(NamedTuple):
     l2: float
 
 
+def tally_sensitivity(shots: int, settings: int) -> Sensitivity:
+    """At worst, a sample's shots in each setting all leave one cell and all enter another."""
+    each, extra = divmod(shots, settings)
+    squares = extra * (each + 1) ** 2 + (settings - extra) * each**2
+    return Sensitivity(2 * shots, math.sqrt(2 * squares))
+
+
 class Spent(NamedTuple):
     epsilon: float
     delta: float

@@ -1,19 +1,9 @@
-"""Tallies that carry noise: how far one sample moves them, and how many shots they hold."""
-
-import math
+"""How many shots a tally that carries noise holds."""
 
 import numpy as np
 
 from qsd_flower.arrays import Array
 from qsd_flower.learning.methods.method import Replies
-from qsd_flower.privacy.noise import Sensitivity
-
-
-def tally_sensitivity(shots: int, settings: int) -> Sensitivity:
-    """At worst, a sample's shots in each setting all leave one cell and all enter another."""
-    each, extra = divmod(shots, settings)
-    squares = extra * (each + 1) ** 2 + (settings - extra) * each**2
-    return Sensitivity(2 * shots, math.sqrt(2 * squares))
 
 
 def shots_by_setting(replies: Replies, shots: int) -> Array:

@@ -18,11 +18,10 @@ from qsd_flower.learning.methods.method import (
     State,
     Task,
 )
-from qsd_flower.learning.methods.noisy_counts import tally_sensitivity
 from qsd_flower.learning.methods.pauli_tomography import PauliTomography
 from qsd_flower.learning.methods.planar_objectives import PlanarObjectives
 from qsd_flower.learning.methods.planar_tomography import PlanarTomography
-from qsd_flower.privacy.noise import Sensitivity
+from qsd_flower.privacy.noise import Sensitivity, tally_sensitivity
 from qsd_flower.quantum.objectives.linear import Linear
 
 MOST_RELEASES = 10
